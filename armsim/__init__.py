@@ -1,0 +1,34 @@
+"""The body and the world: a two-link arm, force fields, noise, the integrator, metrics and plots."""
+
+from armsim import metrics
+from armsim.actuators import IdealTorque, SixMuscles, TorqueFilter
+from armsim.arm import Arm
+from armsim.errors import ArmsimError, ConvergenceError, DivergenceError, InputError, TooLargeError
+from armsim.estimator import Estimator
+from armsim.field import Field
+from armsim.fields import (
+    BasisField,
+    Channel,
+    ConstantForce,
+    CurlField,
+    CustomField,
+    InertialField,
+    JointViscousField,
+    Pulse,
+    StiffnessField,
+    ViscousField,
+)
+from armsim.noise import Noise
+from armsim.policy import Policy
+from armsim.sensitivity import sensitivity
+from armsim.simulation import advance, simulate
+from armsim.task import Expectation, Reach, TargetJump
+from armsim.trajectories import Trajectories
+
+__all__ = [
+    "Arm", "ArmsimError", "BasisField", "Channel", "ConstantForce", "ConvergenceError", "CurlField",
+    "CustomField", "DivergenceError", "Estimator", "Expectation", "Field", "IdealTorque", "InertialField",
+    "InputError", "JointViscousField", "Noise", "Policy", "Pulse", "Reach", "SixMuscles", "StiffnessField",
+    "TargetJump", "TooLargeError", "TorqueFilter", "Trajectories", "ViscousField", "advance", "metrics",
+    "sensitivity", "simulate",
+]  # fmt: skip

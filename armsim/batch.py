@@ -1,0 +1,152 @@
+"""Running a checked batch on the arm's integrator: memory, threads and failures."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from armsim.arm import Arm
+from armsim.checks import Array, frozen, require_memory
+from armsim.errors import DivergenceError, InputError, TooLargeError
+from armsim.field import Field
+from armsim.kernels import integrator
+from armsim.kernels.commands import layout
+from armsim.kernels.forces import SIMULTANEOUS, NonlinearField
+from armsim.kernels.lanes import WIDTH
+from armsim.noise import Noise
+from armsim.policy import Policy
+from armsim.threads import run_in_chunks
+
+MOST_STEPS = 10**8  # in one reach
+
+STATUSES = np.array(["ok", "diverged", "too stiff", "not finite"])
+_CAUSES = {
+    integrator.DIVERGED: (
+        f"a joint passed {integrator.TOP_SPEED:g} rad/s, so the arm is unstable in this field; "
+        "weaken the field or raise the controller's stiffness and damping"
+    ),
+    integrator.TOO_STIFF: (
+        f"it is unstable even at a step of {integrator.SHORTEST_STEP:g} s; "
+        "lower the stiffness or damping of the field or the controller"
+    ),
+    integrator.NOT_FINITE: "a force was not finite; check that a custom field neither raises nor returns NaN",
+}
+
+NO_JUMP = frozen(np.array([[np.inf, 0.0, 0.0]]))
+_ONE_STREAM, _NO_NOISE, _UNRECORDED = (
+    frozen(np.zeros(1, np.int64)),
+    frozen(np.zeros((1, 16))),
+    np.zeros((0, 0, 0)),
+)
+
+
+class Clock(NamedTuple):
+    """The steps of a run. The last is shorter if `dt` does not divide the duration."""
+
+    duration: float
+    dt: float
+    steps: int
+    every: int  # steps between samples; more than `steps` keeps only the end
+
+    @classmethod
+    def over(cls, duration: float, dt: float, every: int = 1) -> "Clock":
+        """`every` of 0 keeps only the end; otherwise both ends are kept."""
+        if duration / dt > MOST_STEPS or dt < integrator.SHORTEST_STEP:
+            raise TooLargeError(
+                f"{duration:g} s at a step of {dt:g} s is past the limits of {MOST_STEPS:,} steps "
+                f"and {integrator.SHORTEST_STEP:g} s a step; use a longer step or a shorter duration"
+            )
+        steps = max(math.ceil((duration - SIMULTANEOUS) / dt), 1)
+        return cls(duration, dt, steps, min(every, steps) or steps + 1)
+
+    @property
+    def samples(self) -> int:
+        return 1 if self.every > self.steps else -(-self.steps // self.every) + 1
+
+    def times(self) -> Array:
+        times = np.arange(0.0, self.samples * self.every, self.every)
+        times *= self.dt
+        times[-1] = self.duration
+        return times
+
+
+class Recording(NamedTuple):
+    """What a run filled. Arrays that were not asked for are empty."""
+
+    states: Array
+    commands: Array
+    forces: Array
+    failures: Array  # (n, 2): a code and a time
+
+    def raise_on_failure(self) -> None:
+        failed = self.failures[:, 0]
+        if np.count_nonzero(failed):
+            first = int(np.flatnonzero(failed)[0])
+            others = np.count_nonzero(failed) - 1
+            raise DivergenceError(
+                f"reach {first}{f' (and {others} more)' if others else ''} diverged at "
+                f"{self.failures[first, 1]:.3g} s: {_CAUSES[int(failed[first])]}"
+            )
+
+
+def run_batch(
+    arm: Arm,
+    policy: Policy,
+    field: Field,
+    clock: Clock,
+    tolerance: float,
+    size: int,
+    *,
+    repeats: int = 1,
+    field_repeats: int = 1,
+    lockstep: bool = False,
+    noise: Noise | None = None,
+    seed: int = 0,
+    streams: np.ndarray = _ONE_STREAM,
+    jumps: Array = NO_JUMP,
+    nonlinear: NonlinearField | None = None,
+    record: tuple[str, ...] = (),
+    workers: int | None = None,
+) -> Recording:
+    """Integrate `size` reaches. Reach i has policy, noise and jump `i // repeats`, and field `i // field_repeats`."""
+    states, commands = arm.states, arm.commands
+    if policy.sizes != (states, commands):
+        raise InputError(
+            f"the policy has {policy.sizes[0]} states and {policy.sizes[1]} commands, but this arm has "
+            f"{states} and {commands}; plan it for an arm with the same actuator"
+        )
+    samples, keep_commands, keep_forces = clock.samples, "command" in record, "force" in record
+    width = states + commands * keep_commands + 2 * keep_forces
+    remedy = 'keep fewer samples (every=10, or every="end") or run fewer reaches'
+    require_memory(8.0 * size * (samples * width + 2), "recording this batch", remedy)
+    out = Recording(
+        np.empty((size, samples, states)),
+        np.empty((size, samples, commands)) if keep_commands else _UNRECORDED,
+        np.empty((size, samples, 2)) if keep_forces else _UNRECORDED,
+        np.empty((size, 2)),
+    )
+    deviations, sensed = noise.table(states) if noise else (_NO_NOISE, 0)
+    interval = noise.interval if noise else math.inf
+    if noise:
+        Clock.over(clock.duration, interval)
+    flags = field.has_stiffness, field.has_inertia
+    settings = integrator.Settings(
+        *clock, tolerance, lockstep, repeats, field_repeats, *flags, interval, sensed, seed
+    )
+    model = settings, (0.0,) * states, arm.constants, arm.actuator.constants
+    world = field.linear, field.pulses, nonlinear or field.nonlinear(), deviations, streams, jumps
+    first_work_row = layout(states, commands).work
+
+    def work(first: int, count: int) -> None:
+        tables, first_row, feedback = policy.for_kernel(first // repeats, (first + count - 1) // repeats + 1)
+        scratch = np.empty((first_work_row + feedback.size + states + commands + 2, WIDTH))
+        integrator.integrate(first, count, *model, tables, first_row, feedback, *world, scratch, *out)
+
+    run_in_chunks(work, size, _chunk(size, clock.steps), workers)
+    return out
+
+
+def _chunk(size: int, steps: int) -> int:
+    """Reaches for one call: enough to hide the cost of a hand-over, few enough to balance the threads."""
+    least, most = 10_000 // steps + 1, 400_000 // steps + 1
+    return -(-min(max(size // 16, least), most, 2048) // WIDTH) * WIDTH

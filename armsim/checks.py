@@ -1,0 +1,146 @@
+"""Turning what users pass into read-only float64 arrays, or into an error that names the argument."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from armsim.errors import InputError, TooLargeError
+
+Array = NDArray[np.float64]
+
+
+def frozen(values: np.ndarray) -> Any:
+    """The same array, made read-only. Kernels compile once because every table is."""
+    values.setflags(write=False)
+    return values
+
+
+def assign(model: object, **values: Any) -> None:
+    """Set the fields of a frozen dataclass while it is being made."""
+    vars(model).update(values)
+
+
+def finite(name: str, values: ArrayLike) -> Array:
+    """A read-only copy, of any shape, with no NaN or infinity."""
+    try:
+        result = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers in a regular array, not {values!r:.60}") from None
+    if np.count_nonzero(np.isfinite(result)) < result.size:
+        raise InputError(f"{name} must be finite, but contains NaN or infinity")
+    return frozen(result)
+
+
+def _fits(actual: tuple[int, ...], wanted: tuple[int | str, ...]) -> bool:
+    if actual == wanted:
+        return True
+    return len(actual) == len(wanted) and all(isinstance(w, str) or a == w for a, w in zip(actual, wanted))
+
+
+def _spelled(shape: tuple[int | str, ...]) -> str:
+    return str(shape).replace("'", "")
+
+
+def shaped(name: str, values: ArrayLike, *shape: int | str) -> Array:
+    """`finite`, of the given shape. A word in the shape stands for any length."""
+    result = finite(name, values)
+    if not _fits(result.shape, shape):
+        raise InputError(f"{name} must have shape {_spelled(shape)}, not {result.shape}")
+    return result
+
+
+def batched(name: str, values: ArrayLike, *shape: int | str) -> Array:
+    """One item of the given shape, or n of them, as an (n, *shape) array."""
+    result = finite(name, values)
+    if _fits(result.shape, shape):
+        return result[np.newaxis]
+    if result.ndim == 0 or len(result) == 0 or not _fits(result.shape[1:], shape):
+        one = _spelled(shape) if shape else "()"
+        raise InputError(f"{name} must have shape {one} or {_spelled(('n', *shape))}, not {result.shape}")
+    return result
+
+
+def vectors(name: str, values: ArrayLike) -> Array:
+    """`finite`, of shape (..., 2)."""
+    result = finite(name, values)
+    if result.shape[-1:] != (2,):
+        raise InputError(f"{name} must have shape (..., 2), not {result.shape}")
+    return result
+
+
+def positive(name: str, values: Any, *, or_zero: bool = False) -> Any:
+    """A number, or an array from the functions above, once it is known to be above zero."""
+    if isinstance(values, np.ndarray) and values.ndim:
+        least = values.min(initial=np.inf) if values.size != 1 else values.item()
+    else:
+        values = least = (
+            values if type(values) is float and math.isfinite(values) else float(shaped(name, values))
+        )
+    if least < 0 or (least == 0 and not or_zero):
+        raise InputError(f"{name} must be {'zero or ' if or_zero else ''}positive, not {least:g}")
+    return values
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    """A whole number of at least `least`."""
+    if not (type(value) is int or isinstance(value, numbers.Integral)) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def semidefinite(name: str, matrices: Array, *, definite: bool = False) -> Array:
+    """(..., k, k) matrices, once they are known to be symmetric and positive (semi)definite."""
+    # Scaled to a unit diagonal, so that a small variance beside a large one is judged on its own terms.
+    diagonal = np.sqrt(np.abs(np.diagonal(matrices, axis1=-2, axis2=-1)))
+    floor = np.maximum(1e-8 * diagonal.max(axis=-1, keepdims=True, initial=0.0), 1e-150)
+    scale = np.where(diagonal > 0, diagonal, floor) if definite else np.maximum(diagonal, 1e3 * floor)
+    unit = matrices / scale[..., :, None] / scale[..., None, :]
+    if np.abs(unit - unit.swapaxes(-1, -2)).max(initial=0.0) > 1e-9:
+        raise InputError(f"{name} must be symmetric")
+    if np.linalg.eigvalsh(unit).min(initial=np.inf) < (1e-14 if definite else -1e-9):
+        least = np.linalg.eigvalsh(matrices).min()
+        raise InputError(
+            f"{name} must be positive {'' if definite else 'semi'}definite, but has eigenvalue {least:.3g}"
+        )
+    return matrices
+
+
+def batch_size(**lengths: int) -> int:
+    """The size of a batch whose parts each have one row for all, or a row for each."""
+    size = max(lengths.values())
+    for length in lengths.values():
+        if length != 1 and length != size:
+            parts = ", ".join(f"{name} has {length}" for name, length in lengths.items() if length != 1)
+            raise InputError(f"batch sizes must match or be 1, but {parts}")
+    return size
+
+
+def take_rows(table: np.ndarray, rows: Any) -> Any:
+    """Some rows of a table that may have one row for all."""
+    return table if len(table) == 1 else frozen(np.ascontiguousarray(table[rows]))
+
+
+def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
+    """A name, once it is known to be among `known`. The error suggests the nearest."""
+    names = list(known)
+    if isinstance(name, str) and name in names:
+        return name
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    raise InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+def require_memory(size: float, job: str, remedy: str) -> None:
+    """Refuse a job of `size` bytes that would not fit in the memory now free."""
+    if size < 2**28:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if size > 0.8 * free:
+        raise TooLargeError(f"{job} needs {size / 1e9:,.1f} GB but {free / 1e9:.1f} GB is free; {remedy}")

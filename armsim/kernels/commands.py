@@ -1,0 +1,237 @@
+"""How a policy, noise and a target jump become the command, from the tables that `armsim.policy` packs.
+
+Between two events the command is `scale * (drive(t) - gains @ state) + additive`. The drive is one
+polynomial for each channel, into which the reference and everything held since the last event is folded.
+These live in the scratch array, in the rows that `layout` gives.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
+
+from armsim.kernels.actuation import command_like
+from armsim.kernels.jit import inlined
+from armsim.kernels.lanes import Mask, Real, Reals, gather, load, spread, store, where
+from armsim.kernels.random import normal_pair
+from armsim.kernels.tables import piece_start, row_start
+
+TERMS = 8  # polynomial coefficients: signals are of degree 7 at most
+
+# Columns of the noise table; one SD for each sensed signal follows.
+ADDITIVE, PROPORTIONAL, SENSORY = 0, 1, 2
+
+# Each tick has its own range of counters, so a kind of noise gives the same draws whatever else is on.
+_TICK, _SENSORY_COUNTER, _INTERNAL_COUNTER = 2.0**20, 8, 16
+
+
+class PolicyTables(NamedTuple):
+    """A policy's arrays. Each first axis has a row for each policy or one for all; likewise for pieces."""
+
+    start: np.ndarray  # (rows, states)
+    knots: np.ndarray  # (rows, pieces)
+    feedforward: np.ndarray  # (rows, pieces, terms, commands)
+    reference: np.ndarray  # (rows, pieces, terms, states)
+    gains: np.ndarray  # (rows, pieces, commands, states)
+    goal_gains: np.ndarray  # (rows, pieces, commands, 2)
+
+
+class Filter(NamedTuple):
+    """Sampled feedback and state estimation, as one sparse linear system that ticks at every knot.
+
+    Its work vector is [command, sensed deviation, draws, memory, next memory, temporaries]. Link `i` adds
+    `weights[..., i]` times entry `links[i, 1]` to entry `links[i, 0]`.
+    """
+
+    links: np.ndarray  # (links, 2)
+    weights: np.ndarray  # (rows, pieces, links)
+    memory: np.ndarray  # (rows, size) at the start
+    draws: int  # an even number
+    size: int  # of the work vector
+
+
+class Layout(NamedTuple):
+    """First rows in the scratch array."""
+
+    drive: int
+    gains: int
+    scale: int
+    additive: int
+    sensor_error: int
+    held: int
+    work: int
+
+
+@inlined
+def layout(states: int, commands: int) -> Layout:
+    gains = TERMS * commands
+    scale = gains + commands * states
+    sensor_error = scale + 2 * commands
+    held = sensor_error + states + 2
+    return Layout(0, gains, scale, scale + commands, sensor_error, held, held + commands)
+
+
+@inlined
+def _layout_for(state: Reals) -> Layout:
+    return layout(len(state), len(command_like(state)))
+
+
+@inlined
+def drive_at(scratch: np.ndarray, state: Reals, elapsed: Real) -> Reals:
+    """The drive, `elapsed` seconds into the current piece."""
+    drive = command_like(state)
+    for channel in range(len(drive)):
+        total = load(scratch, TERMS * channel + TERMS - 1)
+        for power in range(TERMS - 2, -1, -1):
+            total = total * elapsed + load(scratch, TERMS * channel + power)
+        drive = tuple_setitem(drive, channel, total)
+    return drive
+
+
+@inlined
+def command_at(scratch: np.ndarray, drive: Reals, state: Reals) -> Reals:
+    """The command before motor noise."""
+    gains = _layout_for(state).gains
+    for channel in range(len(drive)):
+        total = drive[channel]
+        for i in range(len(state)):
+            total -= load(scratch, gains + channel * len(state) + i) * state[i]
+        drive = tuple_setitem(drive, channel, total)
+    return drive
+
+
+@inlined
+def with_motor_noise(scratch: np.ndarray, command: Reals, state: Reals) -> Reals:
+    rows = _layout_for(state)
+    for i in range(len(command)):
+        noisy = load(scratch, rows.scale + i) * command[i] + load(scratch, rows.additive + i)
+        command = tuple_setitem(command, i, noisy)
+    return command
+
+
+@inlined
+def reset(scratch: np.ndarray, state: Reals, feedback: Filter, row: Real) -> None:
+    """Prepare the scratch array for a new block of reaches."""
+    rows, commands = _layout_for(state), len(command_like(state))
+    for i in range(rows.work):
+        store(scratch, i, 1.0 if rows.scale <= i < rows.additive else 0.0)
+    memory = rows.work + commands + len(state) + 2 + feedback.draws
+    for i in range(feedback.memory.shape[1]):
+        store(scratch, memory + i, gather(feedback.memory, row_start(feedback.memory, row), i))
+
+
+@inlined
+def draw_noise(
+    scratch: np.ndarray, state: Reals, noise: np.ndarray, row: Real, key: Real, tick: Real, sensed: int
+) -> None:
+    """Draw the noise that holds during a tick. Only the first `sensed` signals have sensory noise."""
+    rows, at = _layout_for(state), row_start(noise, row)
+    for channel in range(len(command_like(state))):
+        additive, proportional = normal_pair(key, tick * _TICK + channel)
+        store(scratch, rows.additive + channel, additive * gather(noise, at, ADDITIVE))
+        store(scratch, rows.scale + channel, 1.0 + proportional * gather(noise, at, PROPORTIONAL))
+    for i in range(0, sensed, 2):
+        first, second = normal_pair(key, tick * _TICK + (_SENSORY_COUNTER + i // 2))
+        store(scratch, rows.sensor_error + i, first * gather(noise, at, SENSORY + i))
+        store(scratch, rows.sensor_error + i + 1, second * gather(noise, at, SENSORY + i + 1))
+
+
+@inlined
+def tick_filter(
+    scratch: np.ndarray,
+    state: Reals,
+    goal: Reals,
+    policy: PolicyTables,
+    feedback: Filter,
+    row: Real,
+    piece: Real,
+    key: Real,
+    due: Mask,
+) -> None:
+    """Sense, update the estimate and set the held command, in the lanes that have reached a knot."""
+    rows, commands, size = _layout_for(state), len(command_like(state)), feedback.memory.shape[1]
+    sensed = rows.work + commands
+    draws = sensed + len(state) + 2
+    memory = draws + feedback.draws
+    for i in range(commands):
+        store(scratch, rows.work + i, 0.0)
+    reference = piece_start(policy.reference, row, piece)
+    for i in range(len(state)):
+        deviation = state[i] - gather(policy.reference, reference, i)
+        store(scratch, sensed + i, deviation + load(scratch, rows.sensor_error + i))
+    for i in range(2):
+        store(scratch, sensed + len(state) + i, goal[i] + load(scratch, rows.sensor_error + len(state) + i))
+    for i in range(0, feedback.draws, 2):
+        first, second = normal_pair(key, piece * _TICK + (_INTERNAL_COUNTER + i // 2))
+        store(scratch, draws + i, first)
+        store(scratch, draws + i + 1, second)
+    for i in range(memory + size, rows.work + feedback.size):
+        store(scratch, i, 0.0)
+
+    weights = piece_start(feedback.weights, row, piece)
+    for link in range(len(feedback.links)):
+        target, source = rows.work + feedback.links[link, 0], rows.work + feedback.links[link, 1]
+        store(
+            scratch,
+            target,
+            load(scratch, target) + gather(feedback.weights, weights, link) * load(scratch, source),
+        )
+
+    for i in range(size):
+        store(scratch, memory + i, where(due, load(scratch, memory + size + i), load(scratch, memory + i)))
+    for i in range(commands):
+        store(scratch, rows.held + i, where(due, load(scratch, rows.work + i), load(scratch, rows.held + i)))
+
+
+@inlined
+def load_piece(scratch: np.ndarray, state: Reals, policy: PolicyTables, row: Real, piece: Real) -> None:
+    """Set the gains and the drive's varying terms for the current piece."""
+    rows, commands, states = _layout_for(state), len(command_like(state)), len(state)
+    gains = piece_start(policy.gains, row, piece)
+    for i in range(commands * states):
+        store(scratch, rows.gains + i, gather(policy.gains, gains, i))
+    for power in range(1, max(policy.feedforward.shape[2], policy.reference.shape[2])):
+        _fold_term(scratch, state, policy, row, piece, power)
+
+
+@inlined
+def _fold_term(
+    scratch: np.ndarray, state: Reals, policy: PolicyTables, row: Real, piece: Real, power: int
+) -> None:
+    """One coefficient of feedforward + gains @ reference."""
+    feedforward, reference = command_like(state), state
+    at = piece_start(policy.feedforward, row, piece)
+    for i in range(len(feedforward)):
+        present = power < policy.feedforward.shape[2]
+        term = gather(policy.feedforward, at, power * len(feedforward) + i) if present else spread(0.0)
+        feedforward = tuple_setitem(feedforward, i, term)
+    at = piece_start(policy.reference, row, piece)
+    for i in range(len(state)):
+        present = power < policy.reference.shape[2]
+        term = gather(policy.reference, at, power * len(state) + i) if present else spread(0.0)
+        reference = tuple_setitem(reference, i, -term)
+    drive = command_at(scratch, feedforward, reference)
+    for i in range(len(drive)):
+        store(scratch, TERMS * i + power, drive[i])
+
+
+@inlined
+def hold_offsets(
+    scratch: np.ndarray, state: Reals, goal: Reals, policy: PolicyTables, row: Real, piece: Real
+) -> None:
+    """Set the drive's constant term: the piece's own, the held command, sensory noise and the goal's shift."""
+    rows = _layout_for(state)
+    _fold_term(scratch, state, policy, row, piece, 0)
+    error, offset = state, command_like(state)
+    for i in range(len(state)):
+        error = tuple_setitem(error, i, load(scratch, rows.sensor_error + i))
+    at = piece_start(policy.goal_gains, row, piece)
+    for i in range(len(offset)):
+        total = load(scratch, TERMS * i) + load(scratch, rows.held + i)
+        for axis in range(2):
+            seen = goal[axis] + load(scratch, rows.sensor_error + len(state) + axis)
+            total += gather(policy.goal_gains, at, 2 * i + axis) * seen
+        offset = tuple_setitem(offset, i, total)
+    offset = command_at(scratch, offset, error)
+    for i in range(len(offset)):
+        store(scratch, TERMS * i, offset[i])

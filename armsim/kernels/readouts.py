@@ -1,0 +1,43 @@
+"""Quantities computed from recorded states, after a run."""
+
+import numpy as np
+
+from armsim.kernels.forces import NonlinearField, add_nonlinear, add_pulses, hand_force, read_linear_field
+from armsim.kernels.jit import lean_kernel
+from armsim.kernels.lanes import WIDTH, gather_tuple, lane_numbers, minimum, scatter
+from armsim.kernels.rigid_body import hand_position, jacobian, pose_of, read_body, times
+
+
+@lean_kernel
+def fill_hand_states(constants: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
+    """(samples, 4) hand position and velocity from (samples, at least 4) joint states."""
+    body = read_body(constants)
+    for first in range(0, len(states), WIDTH):
+        sample = minimum(lane_numbers() + first, len(states) - 1)
+        shoulder, elbow, shoulder_speed, elbow_speed = gather_tuple(states, sample * states.shape[1], 0, 4)
+        pose = pose_of(shoulder, elbow)
+        hand = hand_position(body, pose) + times(jacobian(body, pose), (shoulder_speed, elbow_speed))
+        for i in range(4):
+            scatter(out, 4.0 * sample, i, hand[i])
+
+
+@lean_kernel
+def fill_field_forces(
+    linear: np.ndarray,
+    pulses: np.ndarray,
+    nonlinear: NonlinearField | None,
+    time: np.ndarray,
+    hand: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The (n, t, 2) force at (n, t, 4) hand states, without the inertial and joint terms."""
+    for reach in range(len(hand)):
+        field = read_linear_field(linear, reach, True, False)
+        for i in range(len(time)):
+            position, velocity = (
+                (hand[reach, i, 0], hand[reach, i, 1]),
+                (hand[reach, i, 2], hand[reach, i, 3]),
+            )
+            pushed = add_pulses(field.force, pulses, reach, time[i])[0]
+            applied = add_nonlinear(pushed, nonlinear, reach, time[i], position, velocity)
+            out[reach, i, 0], out[reach, i, 1] = hand_force(field, applied, position, velocity)

@@ -1,0 +1,106 @@
+"""Plots of movements and fields. Each takes and returns axes, and changes no global style."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.patches import Ellipse
+from numpy.typing import ArrayLike
+
+from armsim import metrics
+from armsim.arm import Arm
+from armsim.field import Field
+from armsim.trajectories import Trajectories
+
+# Okabe & Ito's colours, which readers with any common colour blindness can tell apart.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, BLACK = COLORS = (
+    "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#7F7F7F", "#000000",
+)  # fmt: skip
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1]
+
+
+def _draw_lines(ax: Axes, lines: np.ndarray, style: dict[str, Any]) -> None:
+    ax.add_collection(LineCollection(lines, **{"color": BLUE, "linewidth": 1.2, **style}))  # type: ignore[arg-type]
+    ax.autoscale_view()
+
+
+def plot_paths(
+    paths: Trajectories, ax: Axes | None = None, *, centered: bool = False, targets: bool = True, **style: Any
+) -> Axes:
+    """Hand paths in cm, to equal scale. `centered` puts every start at the origin; `style` is for the lines."""
+    ax = axes_or_new(ax)
+    origin = paths.start if centered else np.zeros((1, 2))
+    _draw_lines(ax, 100 * (paths.hand_position - origin[:, None]), style)
+    if targets:
+        points = np.unique(np.round(100 * (paths.target - origin), 6), axis=0)
+        ax.plot(
+            *points.T, "o", markersize=5, markerfacecolor="none", markeredgecolor=BLACK, markeredgewidth=0.7
+        )
+    ax.set(xlabel="x (cm)", ylabel="y (cm)")
+    ax.set_aspect("equal", adjustable="datalim")
+    return ax
+
+
+def plot_speeds(paths: Trajectories, ax: Axes | None = None, **style: Any) -> Axes:
+    """The hand's speed against time."""
+    ax = axes_or_new(ax)
+    _draw_lines(ax, np.stack(np.broadcast_arrays(paths.time, metrics.speed(paths)), axis=-1), style)
+    ax.set(xlabel="Time (s)", ylabel="Hand speed (m/s)")
+    return ax
+
+
+def plot_ellipse(
+    center: ArrayLike, covariance: ArrayLike, ax: Axes | None = None, level: float = 0.95, **style: Any
+) -> Axes:
+    """The ellipse that holds `level` of a 2-D Gaussian, in the units given."""
+    ax = axes_or_new(ax)
+    variances, directions = np.linalg.eigh(np.asarray(covariance, dtype=float))
+    width, height = 2 * np.sqrt(-2 * np.log(1 - level) * variances.clip(0))
+    angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
+    x, y = np.asarray(center, dtype=float)
+    ax.add_patch(Ellipse((x, y), width, height, angle=angle, **{"fill": False, "color": BLUE, **style}))
+    ax.autoscale_view()
+    return ax
+
+
+def plot_field(
+    field: Field, ax: Axes | None = None, *, top_speed: float = 0.5, at: ArrayLike = (0.0, 0.0)
+) -> Axes:
+    """Arrows of the force on the hand at the position `at` (m), against its velocity, for the first reach."""
+    ax = axes_or_new(ax)
+    axis = np.linspace(-top_speed, top_speed, 9)
+    velocity = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+    force = field[0].force(at, velocity)
+    largest = float(f"{np.linalg.norm(force, axis=1).max():.1g}") or 1.0
+    arrows = ax.quiver(
+        *velocity.T, *force.T, color=GREY, angles="xy", scale_units="xy", scale=4 * largest / top_speed
+    )
+    ax.quiverkey(arrows, 0.88, 0.04, largest, f"{largest:g} N", labelpos="W", color=BLACK)
+    limits = (-1.4 * top_speed, 1.4 * top_speed)
+    ax.set(
+        xlabel="Hand velocity x (m/s)",
+        ylabel="Hand velocity y (m/s)",
+        xlim=limits,
+        ylim=limits,
+        aspect="equal",
+    )
+    return ax
+
+
+def plot_arm(arm: Arm, q: ArrayLike, ax: Axes | None = None, **style: Any) -> Axes:
+    """The arm as two links at the joint angles `q`, (2,) in rad, in cm."""
+    ax = axes_or_new(ax)
+    joints = 100 * np.array([arm.shoulder, arm.elbow_position(q), arm.hand_position(q)])
+    ax.plot(*joints.T, **{"color": GREY, "linewidth": 3, "marker": "o", "solid_capstyle": "round", **style})
+    ax.set(xlabel="x (cm)", ylabel="y (cm)")
+    ax.set_aspect("equal", adjustable="datalim")
+    return ax

@@ -1,0 +1,248 @@
+"""`simulate`, which runs whole reaches, and `advance`, which runs one interval from a given state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armsim.arm import Arm
+from armsim.batch import NO_JUMP, STATUSES, Clock, run_batch
+from armsim.checks import Array, batch_size, batched, one_of, positive, require_memory, whole
+from armsim.errors import InputError
+from armsim.field import Field, as_field
+from armsim.kernels.commands import PolicyTables
+from armsim.noise import Noise, as_seed, as_streams
+from armsim.policy import Policy
+from armsim.task import TargetJump
+from armsim.trajectories import Trajectories
+
+DEFAULT_STEP = 0.005  # s
+
+# The largest error estimate, in radians, that one step may have before it is halved.
+ACCURATE = 2e-7  # keeps hand paths within 1e-6 m
+STABLE = 1e-4  # only catches a step that is unstable or grossly wrong
+
+
+@dataclass(slots=True)
+class Run:
+    """`simulate`'s arguments once they are checked."""
+
+    policy: Policy
+    field: Field
+    noise: Noise | None
+    jump: TargetJump | None
+    duration: float
+    dt: float | None
+    tolerance: float
+    every: int  # 0 keeps only the end
+    record: tuple[str, ...]
+    size: int  # reaches, counting repeats
+    repeats: int
+    seed: int | None  # None without noise
+    streams: np.ndarray
+    workers: int | None
+    raises: bool
+
+
+class Plant(Protocol):
+    """A body other than the arm, with its own kernel behind `simulate`."""
+
+    def run(self, run: Run) -> Trajectories: ...
+
+
+def simulate(
+    plant: Arm | Plant,
+    policy: Policy | Sequence[Policy],
+    field: Field | Sequence[Field | None] | None = None,
+    duration: float | None = None,
+    dt: float | None = None,
+    *,
+    noise: Noise | None = None,
+    jump: TargetJump | None = None,
+    repeats: int = 1,
+    seed: int | None = None,
+    streams: ArrayLike | None = None,
+    every: int | Literal["end"] = 1,
+    record: str | Sequence[str] = (),
+    tolerance: float | None = None,
+    workers: int | None = None,
+    on_failure: Literal["raise", "status"] = "raise",
+) -> Trajectories:
+    """Run a batch of reaches. The policy, field, noise and jump are each one for all, or one for each reach.
+
+    Parameters
+    ----------
+    plant
+        An `Arm`, or a linear plant.
+    policy, field
+        A list of either is a batch of its items' reaches, in order.
+    duration
+        In s; by default the policy's.
+    dt
+        The step in s, by default 5 ms. The arm's integrator is fourth-order Runge-Kutta, and halves a step
+        whose error estimate is above `tolerance` (rad). Without `dt` that keeps the hand within 1e-6 m;
+        with it, your step is taken as it is unless it is unstable or grossly wrong.
+    repeats
+        Runs of each reach, side by side, each with its own noise.
+    seed, streams
+        Reach i draws its noise from stream `streams[i]` (by default i) of the seed (by default a fresh one).
+    every
+        Keep a sample every so many steps, and at both ends; "end" keeps only the last.
+    record
+        Also keep "command" (before motor noise) and "force" (of the field on the hand).
+    workers
+        Threads; by default every core. They do not change the result.
+    on_failure
+        A reach that diverges raises a `DivergenceError`, or with "status" has NaN and `Trajectories.status`.
+    """
+    world = as_field(field)
+    several = isinstance(policy, list | tuple) and len(policy) > 0
+    policies: Any = policy if several else (policy,)
+    _require("plant", plant, isinstance(plant, Arm) or hasattr(plant, "run"), "an Arm or a linear plant")
+    for item in policies:
+        _require("policy", item, isinstance(item, Policy), "a Policy, such as MinimumJerk().plan(arm, reach)")
+    _require("noise", noise, noise is None or isinstance(noise, Noise), "a Noise")
+    _require("jump", jump, jump is None or isinstance(jump, TargetJump), "a TargetJump")
+    sizes = {"policy": sum(map(len, policies)), "field": len(world)}
+    if noise:
+        sizes["noise"] = len(noise)
+    if jump:
+        sizes["jump"] = len(jump)
+    size = batch_size(**sizes) * whole("repeats", repeats)
+    require_memory(64.0 * size, f"a batch of {size:,} reaches", "run fewer at a time")
+    names = (record,) if isinstance(record, str) else tuple(record)
+    run = Run(
+        policies[0],
+        world,
+        noise,
+        jump,
+        positive("duration", max(item.duration for item in policies) if duration is None else duration),
+        None if dt is None else positive("dt", dt),
+        (ACCURATE if dt is None else STABLE) if tolerance is None else positive("tolerance", tolerance),
+        0 if every == "end" else whole('every, unless it is "end",', every),
+        tuple(one_of("signal to record", name, ("command", "force")) for name in names) if names else (),
+        size,
+        repeats,
+        as_seed(seed) if noise else None,
+        as_streams(streams, size),
+        workers,
+        on_failure == "raise" or one_of("on_failure", on_failure, ("raise", "status")) == "raise",
+    )
+    if len(policies) == 1:
+        return _run_arm(plant, run) if isinstance(plant, Arm) else plant.run(run)
+    parts = [
+        _run_arm(plant, part) if isinstance(plant, Arm) else plant.run(part) for part in _split(run, policies)
+    ]
+    return Trajectories.concatenate(parts)
+
+
+def _require(name: str, value: object, valid: bool, wanted: str) -> None:
+    if not valid:
+        raise InputError(f"{name} must be {wanted}, not {value!r:.60}")
+
+
+def _split(run: Run, policies: Sequence[Policy]) -> list[Run]:
+    """A run for each policy of a list, with its share of everything else."""
+    runs, first = [], 0
+    for policy in policies:
+        rows = slice(first, first := first + len(policy))
+        streams = run.streams[rows.start * run.repeats : rows.stop * run.repeats]
+        noise, jump = (part and part[rows] for part in (run.noise, run.jump))
+        runs.append(
+            replace(
+                run,
+                policy=policy,
+                field=run.field[rows],
+                noise=noise,
+                jump=jump,
+                size=len(streams),
+                streams=streams,
+            )
+        )
+    return runs
+
+
+def _run_arm(arm: Arm, run: Run) -> Trajectories:
+    clock = Clock.over(run.duration, run.dt or DEFAULT_STEP, run.every)
+    out = run_batch(
+        arm,
+        run.policy,
+        run.field,
+        clock,
+        run.tolerance,
+        run.size,
+        repeats=run.repeats,
+        field_repeats=run.repeats,
+        noise=run.noise,
+        seed=run.seed or 0,
+        streams=run.streams,
+        jumps=run.jump.table() if run.jump else NO_JUMP,
+        record=run.record,
+        workers=run.workers,
+    )
+    signals = {"state": out.states}
+    for name in run.record:
+        signals[name] = out.commands if name == "command" else out.forces
+    status = None
+    if run.raises:
+        out.raise_on_failure()
+    else:
+        status = STATUSES[out.failures[:, 0].astype(int)]
+        for signal in signals.values():
+            signal[status != "ok"] = np.nan
+    return Trajectories.of_run(clock.times(), signals, run, arm=arm, status=status)
+
+
+def advance(
+    arm: Arm,
+    state: ArrayLike,
+    command: ArrayLike,
+    interval: float,
+    *,
+    time: ArrayLike = 0.0,
+    field: Field | None = None,
+    noise: Noise | None = None,
+    seed: int | None = None,
+    streams: ArrayLike | None = None,
+    workers: int | None = None,
+) -> Array:
+    """The (n, states) state after holding a command for `interval` s, on the same integrator as `simulate`.
+
+    `state` is (states,) and `command` (commands,), or either has a first axis of n. `time` is the clock at
+    the start, in s, which pulses and custom fields read. Give each call its own seed or streams.
+    """
+    start, held = batched("state", state, arm.states), batched("command", command, arm.commands)
+    now, world = batched("time", time), as_field(field)
+    size = batch_size(
+        state=len(start), command=len(held), time=len(now), field=len(world), noise=len(noise or [0])
+    )
+    if world.pulses.size:
+        pulses = world.pulses - now[:, None, None] * np.array([1.0, 1.0, 0.0, 0.0])
+        world = Field(
+            world.linear, pulses, world.bases, world.basis_forces, world.functions, world.function_scales
+        )
+    zeros = [
+        np.zeros((1, 1, *shape)) for shape in ((1, arm.states), (arm.commands, arm.states), (arm.commands, 2))
+    ]
+    policy = Policy.unchecked(
+        PolicyTables(start, np.zeros((1, 1)), held[:, None, None], *zeros), None, interval
+    )
+    clock = Clock.over(positive("interval", interval), DEFAULT_STEP, every=0)
+    randomness = (
+        {"noise": noise, "seed": as_seed(seed), "streams": as_streams(streams, size)} if noise else {}
+    )
+    out = run_batch(
+        arm,
+        policy,
+        world,
+        clock,
+        ACCURATE,
+        size,
+        nonlinear=world.nonlinear(now),
+        workers=workers,
+        **randomness,
+    )  # type: ignore[arg-type]
+    out.raise_on_failure()
+    return out.states[:, 0]

@@ -1,0 +1,188 @@
+"""What a controller is given: the reach to make, and what the subject expects to meet."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armsim.checks import Array, assign, batch_size, batched, frozen, positive, semidefinite, take_rows, whole
+from armsim.errors import InputError
+from armsim.field import NO_FIELD, Field, as_field
+
+_NO_VIA = frozen(np.zeros((1, 0, 2)))
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Reach:
+    """One movement of the hand from rest to rest, or a batch of n.
+
+    Each argument is one value for all, or has a first axis of n. Attributes keep that axis.
+
+    Parameters
+    ----------
+    start, target
+        (2,) in m.
+    duration
+        Of the movement, s.
+    hold
+        How long the hand must then stay on the target, s. The same for the whole batch.
+    via
+        (k, 2) points to pass through in order, m.
+    via_times
+        (k,) times of passage, s. Without them the controller chooses.
+    bar
+        (2,) direction along which the target extends. Without it the target is a dot.
+    """
+
+    start: Array
+    target: Array
+    duration: Array
+    hold: float
+    via: Array
+    via_times: Array | None
+    bar: Array | None
+
+    def __init__(
+        self,
+        start: ArrayLike,
+        target: ArrayLike,
+        duration: ArrayLike = 0.65,
+        hold: float = 0.0,
+        via: ArrayLike | None = None,
+        via_times: ArrayLike | None = None,
+        bar: ArrayLike | None = None,
+    ) -> None:
+        parts = {
+            "start": batched("start", start, 2),
+            "target": batched("target", target, 2),
+            "duration": positive("duration", batched("duration", duration)),
+            "via": _NO_VIA if via is None else batched("via", via, "k", 2),
+        }
+        if via_times is not None:
+            parts["via_times"] = batched("via_times", via_times, parts["via"].shape[1])
+        if bar is not None:
+            direction = batched("bar", bar, 2)
+            length = positive("the length of bar", np.linalg.norm(direction, axis=1, keepdims=True))
+            parts["bar"] = frozen(direction / length)
+        size = batch_size(**{name: len(part) for name, part in parts.items()})
+        assign(self, via_times=None, bar=None, hold=positive("hold", hold, or_zero=True), _size=size)
+        assign(self, **parts)
+        times = self.via_times
+        if times is not None and (
+            (np.diff(times, prepend=0.0) <= 0).any() or (times >= self.duration[:, None]).any()
+        ):
+            raise InputError("via_times must increase, and lie between 0 and the duration")
+
+    @classmethod
+    def center_out(
+        cls, center: ArrayLike, distance: float = 0.1, directions: int | ArrayLike = 8, **options: Any
+    ) -> "Reach":
+        """Reaches of `distance` m from one point: a count of evenly spaced directions, or angles in rad."""
+        if isinstance(directions, int):
+            directions = np.arange(whole("directions", directions)) * 2 * np.pi / directions
+        angles, origin = batched("directions", directions), batched("center", center, 2)
+        step = positive("distance", distance) * np.column_stack([np.cos(angles), np.sin(angles)])
+        return cls(origin, origin + step, **options)
+
+    def __len__(self) -> int:
+        return vars(self)["_size"]
+
+    def __getitem__(self, rows: Any) -> "Reach":
+        """Some reaches of the batch."""
+        if isinstance(rows, int | np.integer):
+            rows = [range(len(self))[rows]]
+        names = "start", "target", "duration", "via", "via_times", "bar"
+        parts = {name: take_rows(part, rows) for name in names if (part := getattr(self, name)) is not None}
+        return Reach(hold=self.hold, **parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reach, (self.start, self.target, self.duration, self.hold, self.via, self.via_times, self.bar)
+
+    def __repr__(self) -> str:
+        distance = np.linalg.norm(self.target - self.start, axis=1).mean()
+        return f"<Reach: {len(self)} of {distance:.3g} m in {self.duration.mean():.3g} s>"
+
+    @property
+    def end_time(self) -> float:
+        """When the longest movement and its hold are over, s."""
+        return float(self.duration.max() if len(self.duration) > 1 else self.duration[0]) + self.hold
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class TargetJump:
+    """At `time` (s) the target moves by `shift`, (2,) in m. Either may have a first axis of n."""
+
+    time: Array
+    shift: Array
+
+    def __init__(self, time: ArrayLike, shift: ArrayLike) -> None:
+        assign(
+            self, time=positive("time", batched("time", time), or_zero=True), shift=batched("shift", shift, 2)
+        )
+        len(self)
+
+    def __len__(self) -> int:
+        return batch_size(time=len(self.time), shift=len(self.shift))
+
+    def __getitem__(self, rows: Any) -> "TargetJump":
+        return TargetJump(take_rows(self.time, rows), take_rows(self.shift, rows))
+
+    def table(self) -> Array:
+        """(rows, 3): the time and the shift."""
+        table = np.empty((len(self), 3))
+        table[:, 0], table[:, 1:] = self.time, self.shift
+        return frozen(table)
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Expectation:
+    """What a learner tells a controller. Each array is one value for all, or has a first axis of n.
+
+    Parameters
+    ----------
+    field
+        The forces to plan for.
+    uncertainty
+        The (4, 4) covariance of the entries of the hand viscosity B, row by row, in (N s/m)^2.
+    aim
+        (2,) offset from the target at which to aim, m.
+    bias
+        (2,) believed offset of the seen hand from the real one, m. The plan allows for it.
+    """
+
+    field: Field
+    uncertainty: Array | None
+    aim: Array | None
+    bias: Array | None
+
+    def __init__(
+        self,
+        field: Field | None = None,
+        uncertainty: ArrayLike | None = None,
+        aim: ArrayLike | None = None,
+        bias: ArrayLike | None = None,
+    ) -> None:
+        if uncertainty is not None:
+            uncertainty = semidefinite("uncertainty", batched("uncertainty", uncertainty, 4, 4))
+        assign(self, field=as_field(field), uncertainty=uncertainty)
+        assign(self, aim=None if aim is None else batched("aim", aim, 2))
+        assign(self, bias=None if bias is None else batched("bias", bias, 2))
+
+    def aimed(self, reach: Reach) -> Reach:
+        """The reach that the hand should make: to the target plus the aim, less the bias."""
+        if self.aim is None and self.bias is None:
+            return reach
+        aim, bias = (np.zeros((1, 2)) if offset is None else offset for offset in (self.aim, self.bias))
+        batch_size(reach=len(reach), aim=len(aim), bias=len(bias))
+        return replace(reach, target=reach.target + aim - bias)
+
+
+_NOTHING = Expectation(NO_FIELD)
+
+
+def as_expectation(expected: Expectation | Field | None) -> Expectation:
+    """What every controller's `plan` accepts as `expected`, as an `Expectation`."""
+    if expected is None:
+        return _NOTHING
+    return expected if isinstance(expected, Expectation) else Expectation(expected)

@@ -1,0 +1,51 @@
+"""Sharing a batch among threads. Kernels release the GIL, so threads run them in parallel."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from armsim.checks import whole
+
+
+@functools.cache
+def available_cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process id, since threads do not survive a fork."""
+    return ThreadPoolExecutor(max(32, available_cores()), "armsim")
+
+
+def run_in_chunks(
+    work: Callable[[int, int], object], size: int, chunk: int, workers: int | None = None
+) -> None:
+    """Call `work(first, count)` over `range(size)`, on up to `workers` threads (default: every core)."""
+    workers = available_cores() if workers is None else whole("workers", workers)
+    if size <= chunk:
+        work(0, size)
+        return
+    firsts, stopped = iter(range(0, size, chunk)), threading.Event()
+
+    def drain() -> None:
+        try:
+            for first in firsts:
+                if stopped.is_set():
+                    break
+                work(first, min(chunk, size - first))
+        except BaseException:
+            stopped.set()
+            raise
+
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(workers, -(-size // chunk)) - 1)]
+    try:
+        drain()
+    finally:
+        # A helper that has not started is not needed, and waiting for it could deadlock nested calls.
+        running = [helper for helper in helpers if not helper.cancel()]
+        for helper in running:
+            helper.result()

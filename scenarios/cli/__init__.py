@@ -1,0 +1,47 @@
+"""The `armsim` command. Each module of `commands` is one command: a thin call to a public function.
+
+Commands import what they need when they run, so that `--help` loads no scientific library.
+"""
+
+import importlib
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from scenarios.cli import commands
+from scenarios.version import __version__
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name)(importlib.import_module(f"{commands.__name__}.{_module.name}").command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"armsim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulate how the brain controls the arm and learns from its errors."""
+
+
+def main() -> None:
+    """Run the command line. The status is 1 if a claim or a cell fails, and 2 for an error."""
+    try:
+        app(prog_name="armsim")
+    except Exception as error:
+        from armsim.errors import ArmsimError
+
+        if not isinstance(error, ArmsimError | OSError | MemoryError):
+            raise
+        print(f"armsim: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,77 @@
+"""What the commands share: options, progress bars and tables."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")]
+Seed = Annotated[int, typer.Option(help="The seed of all noise.")]
+Workers = Annotated[
+    int | None, typer.Option(help="Cores to use; they do not change the result.", show_default="all")
+]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
+]
+
+
+@contextmanager
+def working() -> Iterator[Callable[[str, float], None]]:
+    """Show progress on standard error, and say so if Numba starts compiling. Yields `report(task, fraction)`."""
+    from numba.core import event
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    tasks: dict[str, Any] = {}
+
+    class CompileNotice(event.Listener):
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                self.said = True
+                console.print(
+                    "Compiling for this machine. This happens once, and takes some seconds.", style="dim"
+                )
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    def report(task: str, fraction: float) -> None:
+        if task not in tasks:
+            tasks[task] = bars.add_task(task, total=1.0)
+        bars.update(tasks[task], completed=fraction)
+
+    with bars, event.install_listener("numba:compile", CompileNotice()):
+        yield report
+
+
+def print_table(table: "pd.DataFrame", title: str = "") -> None:
+    """Print a table. Its text is never read as markup, and a pipe gets it unwrapped."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from scenarios.report.pages import shown
+
+    columns = [Column(Text(str(name)), overflow="fold") for name in table.columns]
+    grid = Table(
+        *columns, title=Text(title, style="bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for row in table.itertuples(index=False):
+        grid.add_row(*(Text(shown(cell), style="bold red" if shown(cell) == "NO" else "") for cell in row))
+    Console(width=None if Console().is_terminal else 240).print(grid)

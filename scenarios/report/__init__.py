@@ -1,0 +1,1 @@
+"""What commands write: output folders, figures and pages."""

@@ -1,0 +1,63 @@
+"""The one style of the package's figures."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from armsim.plots import COLORS
+
+PAGE_WIDTH = 7.2  # inches: a journal's full page
+
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLORS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.linewidth": 0.7,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 8,
+    "errorbar.capsize": 2,
+    "font.size": 7.5,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,  # text that can be edited
+    "savefig.dpi": 200,
+    "text.parse_math": False,  # a dollar sign in a user's name stays one
+    "xtick.major.width": 0.7,
+    "ytick.major.width": 0.7,
+}
+
+
+def panels(
+    mosaic: str, height: float, width: float = PAGE_WIDTH, **options: Any
+) -> tuple[Figure, dict[str, Axes]]:
+    """A figure, in inches, and its axes by letter. `mosaic` is as for Matplotlib: "AB;CD"."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplot_mosaic(mosaic, **options)
+
+
+def title(ax: Axes, text: str) -> None:
+    """Title a panel from `panels` with its letter."""
+    ax.set_title(f"{ax.get_label()}   {text}")
+
+
+def styled(draw: Callable[[], Figure]) -> Figure:
+    """Draw a figure in the package's style, leaving the global style as it was."""
+    with matplotlib.rc_context(STYLE):
+        return draw()
+
+
+def save_figure(draw: Callable[[], Figure], folder: Path, name: str = "figure") -> str:
+    """Draw a figure in the package's style and write it as PNG and PDF. Returns the PNG's name."""
+    with matplotlib.rc_context(STYLE):
+        figure = draw()
+        figure.savefig(folder / f"{name}.png")
+        figure.set_layout_engine("none")  # laid out once is enough
+        figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+    return f"{name}.png"

@@ -1,0 +1,84 @@
+"""Settings that users write, in a file or a flag, and one-line errors for their mistakes."""
+
+import tomllib
+import typing
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import pydantic
+
+from armsim.checks import one_of
+from armsim.errors import InputError
+
+
+class Settings(pydantic.BaseModel):
+    """The base of every group of settings: immutable, finite, and with no unknown keys."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+
+def parse_value(text: str) -> Any:
+    """A flag's value, read as TOML: 0.5, true, [1, 2]. Anything else is a word."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """`KEY=VALUE` flags as a dictionary."""
+    for assignment in assignments:
+        if "=" not in assignment:
+            raise InputError(f"expected KEY=VALUE, not {assignment!r}")
+    return {
+        key.strip(): parse_value(value) for key, _, value in (text.partition("=") for text in assignments)
+    }
+
+
+def _models_in(annotation: Any) -> list[type[pydantic.BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, pydantic.BaseModel):
+        return [annotation]
+    return [model for part in typing.get_args(annotation) for model in _models_in(part)]
+
+
+def _locate(model: type[pydantic.BaseModel], location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
+    """The key that pydantic's location names, less the tags of unions, and the valid keys beside it."""
+    models, key, beside = [model], [], list(model.model_fields)
+    for index, part in enumerate(location):
+        owners = [model for model in models if part in model.model_fields]
+        tagged = [
+            m for m in models if any(part in typing.get_args(f.annotation) for f in m.model_fields.values())
+        ]
+        if isinstance(part, int):
+            key.append(str(part))
+        elif len(models) > 1 and tagged:
+            models = tagged
+        elif owners or (models and index == len(location) - 1):
+            key.append(part)
+            beside = [name for model in models for name in model.model_fields]
+            models = [inner for owner in owners for inner in _models_in(owner.model_fields[part].annotation)]
+    return key, beside
+
+
+def validate(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Settings from plain values. A mistake names its key, and an unknown key the nearest valid one."""
+    try:
+        return model.model_validate(values)
+    except pydantic.ValidationError as errors:
+        error = min(
+            errors.errors(), key=lambda error: (error["type"] != "extra_forbidden", -len(error["loc"]))
+        )
+    key, beside = _locate(model, error["loc"])
+    if error["type"] == "extra_forbidden":
+        one_of(f"key in {'.'.join(key[:-1])}" if key[:-1] else "key", str(error["loc"][-1]), beside)
+    context = error.get("ctx", {})
+    if error["type"] in ("literal_error", "union_tag_invalid"):
+        choices = str(context.get("expected_tags", context.get("expected"))).split("'")[1::2]
+        if choices:
+            one_of(".".join(key), context.get("tag", error["input"]), choices)
+    message = error["msg"].removeprefix("Value error, ")
+    given = "" if error["type"] in ("missing", "value_error") else f", not {error['input']!r:.60}"
+    raise InputError(f"{'.'.join(key) or 'settings'}: {message[:1].lower()}{message[1:]}{given}")
