@@ -76,8 +76,10 @@ def add_pulses(force: Reals, pulses: np.ndarray, row: Real, time: Real) -> tuple
 
 
 @intrinsic
-def _call(typer: Any, address: Any, arguments: Any) -> Any:
+def call_force(typer: Any, address: Any, arguments: Any) -> Any:
     """Call a user's `void f(t, x, y, vx, vy, double *force)`, once for each lane."""
+    if not isinstance(arguments, types.UniTuple):
+        return None  # a time and four Duals, which `armsim.kernels.dual` handles
     item = arguments.dtype
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -125,7 +127,7 @@ def add_nonlinear(
         )
     clock = time + gather(field.weights, at, field.weights.shape[1] - 1)
     for k in range(len(field.addresses)):
-        fx, fy = _call(field.addresses[k], (clock, hand[0], hand[1], velocity[0], velocity[1]))
+        fx, fy = call_force(field.addresses[k], (clock, hand[0], hand[1], velocity[0], velocity[1]))
         scale = gather(field.weights, at, 2 * len(bases) + k)
         x, y = where(abs(scale) > 0.0, (x + scale * fx, y + scale * fy), (x, y))
     return x, y
