@@ -1,0 +1,61 @@
+"""The interface between a learner and the loop that runs it on the arm."""
+
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from armsim import Arm, Expectation, Field, Policy, Reach
+from armsim.checks import Array
+
+# What an experiment perturbs, and so the unit of its one number a trial: rad, m, multiples of the
+# template field, or the user's own.
+Kind = Literal["rotation", "shift", "field", "number"]
+
+
+class Context(NamedTuple):
+    """What a cohort of n subjects knows before a trial. Arrays have a row for each subject."""
+
+    arm: Arm
+    reach: Reach
+    holding: np.ndarray  # whether the hand is on the robot
+    direction: Array  # of the target, rad
+    cue: Array  # (n, cues)
+    aim: Array  # an instructed offset, in the perturbation's unit
+    passive: np.ndarray  # whether the hand is moved for the subject, who then predicts nothing
+    kind: Kind
+    template: Field  # the field that counts as a perturbation of 1
+    draws: Array  # (n, 4) standard normal draws for the learner's own noise
+    workers: int | None = None
+
+
+class Observation(NamedTuple):
+    """What the subjects sensed of a trial."""
+
+    time: Array  # (t,) evenly spaced from 0, s
+    seen: Array  # (n, t, 4) position and velocity of the cursor, after rotation, shift, clamp and noise
+    feedback: np.ndarray  # (n,) False where nothing was observed
+    blur: Array  # (n,) the SD of the cursor's extra error: rad in a rotation experiment, else m
+
+
+class Learner(Protocol):
+    """Turns what happened into beliefs, for a whole cohort at once.
+
+    A belief is a named tuple of arrays whose first axis is the subject, and has at least `mean`, (n, states).
+    Methods return a new belief and leave the old one as it was.
+    """
+
+    def start(self, subjects: int) -> Any:
+        """The belief before the first trial."""
+        ...
+
+    def expect(self, belief: Any, context: Context) -> Expectation:
+        """What to plan for on this trial."""
+        ...
+
+    def update(self, belief: Any, context: Context, policy: Policy, observed: Observation) -> Any:
+        """The belief for the next trial."""
+        ...
+
+    def rest(self, belief: Any, trials: float) -> Any:
+        """The belief after a break that lasts as long as so many trials."""
+        ...

@@ -1,0 +1,53 @@
+"""The columns that describe each reach of an experiment on the arm."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from armsim import Arm, Trajectories, metrics
+from armsim.checks import Array
+from scenarios.experiment import Experiment
+from scenarios.schedule import Schedule
+
+
+class Block(NamedTuple):
+    """Consecutive trials of one phase. Arrays are (trials, subjects, ...)."""
+
+    arm: Arm
+    trials: np.ndarray  # (trials,) counted from 0
+    condition: np.ndarray  # index in `Experiment.conditions`
+    direction: Array
+    start: Array
+    target: Array
+
+    def setting(self, experiment: Experiment, name: str) -> np.ndarray:
+        return np.array([getattr(phase, name) for phase in experiment.conditions])[self.condition]
+
+
+def measure(block: Block, paths: Trajectories, null: Trajectories, schedule: Schedule) -> dict[str, Array]:
+    """The measures of a block's reaches, trial by trial. `null` has the same reaches before any learning."""
+    experiment = schedule.experiment
+    index = np.full(len(paths), np.nan)
+    (in_channel,) = block.setting(experiment, "channel").ravel().nonzero()
+    if len(in_channel):
+        template = schedule.for_subjects(experiment.template)[in_channel % schedule.size]
+        index[in_channel] = metrics.adaptation_index(paths[in_channel], template)
+    direction = metrics.initial_direction(paths)
+    responses = {
+        "rotation": direction,
+        "shift": metrics.lateral_error(paths, paths.time[-1]),
+        "field": -index,
+    }
+    return {
+        "response": responses[experiment.kinds[0]],
+        "direction": block.direction.ravel(),
+        "start_x": block.start[..., 0].ravel(),
+        "start_y": block.start[..., 1].ravel(),
+        "lateral_error": metrics.lateral_error(paths, "peak speed"),
+        "largest_lateral_error": metrics.lateral_error(paths),
+        "initial_direction": direction,
+        "endpoint_error": metrics.endpoint_error(paths),
+        "peak_speed": metrics.peak_speed(paths),
+        "correlation": metrics.velocity_correlation(paths, null, experiment.window),
+        "adaptation_index": index,
+    }
