@@ -5,51 +5,63 @@ from typing import Any
 
 import numpy as np
 
-from armsim import Arm, Expectation, Field, Policy, Reach
-from armsim.checks import Array, assign, batch_size, frozen, shaped
+from armsim import Arm, Expectation, Field, InputError, Policy, Reach
+from armsim.checks import Array, assign, batch_size, frozen
+from armsim.linear import LinearPlant
 from armsim.policy import DeferredPolicy
 from armsim.task import as_expectation
-from controllers.tracking import HandPath, track
+from controllers.linear_tracking import NO_IMPEDANCE, Impedance, as_impedance, track_linear
+from controllers.smoothest_path import smoothest_path
+from controllers.tracking import track
+
+# The arm's joint impedance in Shadmehr & Mussa-Ivaldi (1994).
+STIFFNESS = (15.0, 6.0), (6.0, 16.0)  # N m/rad
+DAMPING = (2.3, 0.9), (0.9, 2.4)  # N m s/rad
 
 _PLANNED_AT_ONCE = 8192  # larger batches are planned as they run
-_BLEND = np.array([[1.0, 0, 0, -10, 15, -6], [0, 0, 0, 10, -15, 6]])  # the shares of start and target
-_FROM_ZERO = np.array([0.0, 1.0])
-
-
-def _straight_path(reach: Reach) -> HandPath:
-    coefficients = reach.start[:, None, :, None] * _BLEND[0] + reach.target[:, None, :, None] * _BLEND[1]
-    return HandPath(reach.duration[:, None] * _FROM_ZERO, coefficients)
 
 
 @dataclass(frozen=True)
 class MinimumJerk:
-    """The smoothest hand path, followed by inverse dynamics and joint impedance (Eqs. 1.4 and 6.23-6.24).
+    """The smoothest hand path, followed by inverse dynamics and impedance (Eqs. 1.4 and 6.23-6.24).
 
-    The torque is the arm's inverse dynamics on the planned path, less the expected field's torque there, plus
-    `stiffness (q* - q) + damping (qd* - qd)`. Both are (2, 2), in N m/rad and N m s/rad; the defaults are
-    from Shadmehr & Mussa-Ivaldi (1994).
+    The path passes any via-points, at the smoothest times unless the reach gives them, and ends wherever on
+    a bar is smoothest. The torque is the inverse dynamics on that path, less the expected field's torque
+    there, plus `stiffness (q* - q) + damping (qd* - qd)`.
+
+    Both are (2, 2). On the arm they are in N m/rad and N m s/rad, by default `STIFFNESS` and `DAMPING`. On a
+    linear plant they are in N/m and N s/m, by default zero.
     """
 
-    stiffness: Any = ((15.0, 6.0), (6.0, 16.0))
-    damping: Any = ((2.3, 0.9), (0.9, 2.4))
-    _gains: Array = field(init=False, repr=False, compare=False)
+    stiffness: Any = None
+    damping: Any = None
+    _gains: Array = field(init=False, repr=False, compare=False)  # the arm's
+    _given: tuple[Impedance, Impedance] = field(init=False, repr=False)  # a linear plant's
 
     def __post_init__(self) -> None:
-        matrices = {name: shaped(name, getattr(self, name), 2, 2) for name in ("stiffness", "damping")}
-        assign(self, **{name: tuple(map(tuple, matrix.tolist())) for name, matrix in matrices.items()})
-        assign(self, _gains=frozen(np.hstack(list(matrices.values()))[None, None]))
+        stiffness, damping = (
+            None if matrix is None else as_impedance(name, matrix)
+            for name, matrix in (("stiffness", self.stiffness), ("damping", self.damping))
+        )
+        assign(self, stiffness=stiffness or STIFFNESS, damping=damping or DAMPING)
+        assign(self, _gains=frozen(np.hstack([self.stiffness, self.damping])[None, None]))
+        assign(self, _given=(stiffness or NO_IMPEDANCE, damping or NO_IMPEDANCE))
 
-    def plan(self, plant: Arm, reach: Reach, expected: Expectation | Field | None = None) -> Policy:
-        """The policy for each reach of the batch."""
+    def plan(self, plant: Any, reach: Reach, expected: Expectation | Field | None = None) -> Policy:
+        """The policy for each reach of the batch, on an `Arm` with torques or on a linear plant."""
         expectation = as_expectation(expected)
         aimed, forces = expectation.aimed(reach), expectation.field
         size = batch_size(reach=len(aimed), expected=len(forces))
+        if not isinstance(plant, Arm):
+            if not isinstance(plant, LinearPlant):
+                raise InputError(f"plant must be an Arm or a linear plant, not {plant!r:.60}")
+            return track_linear(plant, smoothest_path(aimed), forces, *self._given, reach)
         if size <= _PLANNED_AT_ONCE:
-            return track(plant, _straight_path(aimed), forces, self._gains, reach)
+            return track(plant, smoothest_path(aimed), forces, self._gains, reach)
         plant.require_reachable(aimed.start, "the start")
         plant.require_reachable(aimed.target, "the target")
         return DeferredPolicy(
             size,
-            lambda rows: track(plant, _straight_path(aimed[rows]), forces[rows], self._gains, reach[rows]),
+            lambda rows: track(plant, smoothest_path(aimed[rows]), forces[rows], self._gains, reach[rows]),
             reach,
         )
