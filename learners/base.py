@@ -24,7 +24,7 @@ class Context(NamedTuple):
     passive: np.ndarray  # whether the hand is moved for the subject, who then predicts nothing
     kind: Kind
     template: Field  # the field that counts as a perturbation of 1
-    draws: Array  # (n, 4) standard normal draws for the learner's own noise
+    draws: Array  # (n, the learner's `draws`, or 4) standard normal, for its own noise
     workers: int | None = None
 
 
@@ -35,6 +35,7 @@ class Observation(NamedTuple):
     seen: Array  # (n, t, 4) position and velocity of the cursor, after rotation, shift, clamp and noise
     feedback: np.ndarray  # (n,) False where nothing was observed
     blur: Array  # (n,) the SD of the cursor's extra error: rad in a rotation experiment, else m
+    felt: Array | None = None  # (n, t, 4) the hand itself, whatever the screen shows
 
 
 class Learner(Protocol):

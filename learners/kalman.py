@@ -43,3 +43,52 @@ def decay(mean: np.ndarray, covariance: np.ndarray, retention: np.ndarray, drift
         mean[i] *= retention[i]
         for j in range(len(mean)):
             covariance[i, j] = (retention[i] * retention[j]) * covariance[i, j] + drift[i, j]
+
+
+@inlined
+def correct_gain(earlier: np.ndarray, row: np.ndarray, gain: np.ndarray) -> None:
+    """Take from an `earlier` update's gain what a later one, of this `row` and `gain`, undoes.
+
+    Once every later update has been allowed for, the gains are the columns of K in Eq. 6.12.
+    """
+    overlap = 0.0
+    for i in range(len(row)):
+        overlap += row[i] * earlier[i]
+    for i in range(len(row)):
+        earlier[i] -= overlap * gain[i]
+
+
+@inlined
+def predict(
+    mean: np.ndarray, covariance: np.ndarray, transition: np.ndarray, drift: np.ndarray, scratch: np.ndarray
+) -> None:
+    """`decay` for any (k, k) `transition` A: A mean, and A P A' + Q (Eq. 6.14). `scratch` is (k + 1, k)."""
+    size = len(mean)
+    for i in range(size):
+        total = 0.0
+        for j in range(size):
+            total += transition[i, j] * mean[j]
+        scratch[size, i] = total
+        for j in range(size):
+            total = 0.0
+            for inner in range(size):
+                total += transition[i, inner] * covariance[inner, j]
+            scratch[i, j] = total
+    for i in range(size):
+        mean[i] = scratch[size, i]
+        for j in range(i + 1):
+            total = drift[i, j]
+            for inner in range(size):
+                total += scratch[i, inner] * transition[j, inner]
+            covariance[i, j] = covariance[j, i] = total
+
+
+@inlined
+def is_diagonal(matrix: np.ndarray, diagonal: np.ndarray) -> bool:
+    """Fill `diagonal`, and say whether it is all of the matrix, so that `decay` can stand for `predict`."""
+    result = True
+    for i in range(len(matrix)):
+        diagonal[i] = matrix[i, i]
+        for j in range(len(matrix)):
+            result &= i == j or matrix[i, j] == 0.0
+    return result

@@ -34,7 +34,7 @@ class Targets:
         In m.
     order
         "shuffled" and "cycle" go out from the centre, to each direction once in every round. "walk" starts
-        each reach at the last one's target, in a random direction that stays inside a square of side `extent`.
+        each reach at the last one's target, in a random direction that stays in a square of side `extent`.
     """
 
     directions: Any = 8
@@ -61,7 +61,7 @@ class Targets:
 
 @dataclass(frozen=True, init=False)
 class Probe:
-    """Some trials of a phase, at random places, that differ from the rest: `Probe("dark", 10, feedback=False)`.
+    """Trials at random places in a phase that differ from the rest: `Probe("dark", 10, feedback=False)`.
 
     `changes` are any of the phase's settings from `field` to `cue`.
     """
@@ -85,8 +85,8 @@ class Phase:
     Parameters
     ----------
     side, posture, center
-        Which arm reaches (by default the subject's `arm`), and the centre of its workspace, as joint angles in
-        rad or a position in m. The default is the posture (45, 90) degrees.
+        Which arm reaches (by default the subject's `arm`), and the centre of its workspace, as joint angles
+        in rad or a position in m. The default is the posture (45, 90) degrees.
     field
         The robot's force. A field of several rows counterbalances: subject k meets row k modulo their count.
     rotation, shift
@@ -255,7 +255,7 @@ class Experiment:
 
     @cached_property
     def template(self) -> Field:
-        """The first field that it uses. A field's one number, and the adaptation index, are relative to this."""
+        """The first field that it uses. A field's one number and the adaptation index are shares of this."""
         return next((condition.field for condition in self.conditions if condition.has_field), NO_FIELD)
 
     @cached_property
@@ -269,10 +269,16 @@ class Experiment:
         }
         return [kind for kind, present in used.items() if present] or ["rotation"]
 
+    def require_one_kind(self) -> None:
+        if len(self.kinds) > 1:
+            raise InputError(
+                f"this learner learns one number, but the experiment mixes {' and '.join(self.kinds)}"
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A simulated person. The numbers of the learner and the noise may differ between the subjects of a cohort.
+    """A simulated person. The numbers of the learner and the noise may differ within a cohort.
 
     Parameters
     ----------

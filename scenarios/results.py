@@ -1,6 +1,7 @@
 """What running an experiment returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Results:
     """A cohort's run through an experiment.
 
@@ -25,14 +25,35 @@ class Results:
         The hand's movements, if they were kept, in the order of the rows `path_rows` of `trials`.
     """
 
-    trials: "pd.DataFrame"
-    history: dict[str, np.ndarray]
-    seed: int
-    paths: Trajectories | None = None
-    path_rows: np.ndarray | None = None
+    def __init__(
+        self,
+        trials: "pd.DataFrame | Callable[[], pd.DataFrame]",
+        history: dict[str, np.ndarray],
+        seed: int,
+        paths: Trajectories | None = None,
+        path_rows: np.ndarray | None = None,
+    ) -> None:
+        self._table, self.history, self.seed, self.paths, self.path_rows = (
+            trials,
+            history,
+            seed,
+            paths,
+            path_rows,
+        )
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        return self._table() if callable(self._table) else self._table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Results, (self.trials, self.history, self.seed, self.paths, self.path_rows)
 
     def __repr__(self) -> str:
-        size = f"{self.trials['subject'].nunique()} subjects, {self.trials['trial'].max()} trials"
+        known = self.history.get("mean")
+        shape = (
+            (self.trials["subject"].nunique(), self.trials["trial"].max()) if known is None else known.shape
+        )
+        size = f"{shape[0]} subjects, {shape[1]} trials"
         return f"<Results: {size}{f', {len(self.paths)} paths' if self.paths else ''}>"
 
     def to_frame(self) -> "pd.DataFrame":

@@ -13,24 +13,38 @@ from scenarios.experiment import Experiment, Phase, Targets
 
 
 class Schedule:
-    """What each subject meets on each trial. Arrays are (subjects, trials), or (1, trials) if all meet the same.
+    """What each subject meets on each trial. Arrays are (subjects, trials), or (1, trials) if all agree.
 
     A subject's draws depend only on the seed and on that subject's number, so subject k is the same person in
     a cohort of 8 or of 800. Cohorts that should be different people start from different `first_subject`s.
+    A cohort is refused if `bytes_per_trial`, which its run will need for each subject, do not fit in memory.
     """
 
-    def __init__(self, experiment: Experiment, subjects: int, seed: int = 0, first_subject: int = 0) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        subjects: int,
+        seed: int = 0,
+        first_subject: int = 0,
+        bytes_per_trial: float = 400,
+    ) -> None:
         self.experiment, self.seed = experiment, as_seed(seed)
         self.size, self.trials = whole("subjects", subjects), experiment.trials
-        require_memory(
-            400.0 * self.size * self.trials, f"a cohort of {subjects:,}", "use fewer subjects or trials"
-        )
+        self._require_memory(bytes_per_trial, "a cohort")
         self.subjects = whole("first_subject", first_subject, least=0) + np.arange(subjects)
         lengths = [phase.trials for phase in experiment.phases]
         self.phase = np.repeat(np.arange(len(lengths)), lengths)  # (trials,)
         self.first_trials = np.cumsum([0, *lengths])  # of each phase, then the count of all
         self.rest = np.zeros(self.trials)  # (trials,) the break before each
         self.rest[self.first_trials[:-1]] = [phase.rest for phase in experiment.phases]
+
+    def _require_memory(self, bytes_per_trial: float, job: str) -> None:
+        size = float(bytes_per_trial) * self.size * self.trials
+        require_memory(size, f"{job} of {self.size:,} subjects", "use fewer subjects or trials")
+
+    def part(self, rows: slice) -> "Schedule":
+        """The schedule of some consecutive members of the cohort."""
+        return Schedule(self.experiment, len(self.subjects[rows]), self.seed, self.subjects[rows.start])
 
     def seed_for(self, purpose: str) -> int:
         """A seed of its own for each use of randomness."""
@@ -45,6 +59,11 @@ class Schedule:
     def streams(self, trials: Any) -> np.ndarray:
         """The number of the random stream of each subject, on one trial or on (trials, 1) of them."""
         return (self.subjects << 24) + trials
+
+    def trial_normals(self, purpose: str, trials: np.ndarray, count: int) -> Array:
+        """(subjects, trials, count) standard normal draws. A trial's do not depend on the others'."""
+        streams = self.streams(trials[:, None]).T
+        return standard_normals(self.seed_for(purpose), streams.ravel(), count).reshape(*streams.shape, count)
 
     def _by_phase(self, draw: Callable[[int, Phase], np.ndarray]) -> np.ndarray:
         parts = [draw(index, phase) for index, phase in enumerate(self.experiment.phases)]
@@ -102,7 +121,7 @@ class Schedule:
 
     @cached_property
     def perturbation(self) -> Array:
-        """Each trial's one number, in the unit of `Experiment.kinds[0]`. A field's is its share of the template."""
+        """Each trial's number, in the unit of `Experiment.kinds[0]`: for a field, a share of the template."""
         experiment = self.experiment
         kind = experiment.kinds[0]
         if kind == "number":
@@ -120,6 +139,16 @@ class Schedule:
         else:
             stated = self.of(kind)
         return stated * self.gain
+
+    @cached_property
+    def imposed(self) -> Array:
+        """The perturbation, or the error itself where a clamp or a channel fixes it.
+
+        A channel stands in place of a field. It holds the hand, so a rotation or a shift is still seen.
+        """
+        seen_in_channel = self.experiment.kinds[0] in ("rotation", "shift")
+        acting = self.perturbation * (seen_in_channel | ~self.of("channel"))
+        return np.where(self.clamped, self.clamp, acting)
 
     def _share(self, field: Field) -> Array:
         """The multiple of the template that is nearest to a field, coefficient by coefficient."""
@@ -165,6 +194,7 @@ class Schedule:
         """The first columns of a table with a row for each subject and trial, subject by subject."""
         import pandas as pd
 
+        self._require_memory(120, "the table")
         experiment, shape = self.experiment, (self.size, self.trials)
         conditions = [
             name for phase in experiment.phases for name in ("standard", *(p.name for p in phase.all_probes))
@@ -175,7 +205,7 @@ class Schedule:
             return pd.Categorical.from_codes(np.broadcast_to(codes[index], shape).ravel(), unique)
 
         numbers = {
-            "perturbation": np.where(self.clamped, self.clamp, self.perturbation * ~self.of("channel")),
+            "perturbation": self.imposed,
             "clamp": self.clamped | self.of("channel"),
             "feedback": self.of("feedback"),
             "break": self.rest,
@@ -198,8 +228,8 @@ def _random_walk(targets: Targets, draws: Array) -> Array:
         inside = (np.abs(position[:, None] + steps) <= targets.extent / 2 + 1e-12).all(axis=2).cumsum(axis=1)
         if not inside[:, -1].all():
             raise InputError(
-                f"a walk of {targets.distance:g} m reaches cannot stay inside a square of {targets.extent:g} m; "
-                "give it a larger extent or more directions"
+                f"a walk of {targets.distance:g} m reaches cannot stay inside a square of "
+                f"{targets.extent:g} m; give it a larger extent or more directions"
             )
         choice = (inside >= uniform[:, trial, None] * inside[:, -1:]).argmax(axis=1)
         moves[:, trial, 0], moves[:, trial, 1:] = angles[choice], position
