@@ -16,11 +16,12 @@ _PROBE = 1e-5  # of a coordinate
 
 
 class Expansion(NamedTuple):
-    """Half a cost's gradient, and a matrix W such that W W' is the inverse of half its curvature.
+    """A cost, half its gradient, and a matrix W such that W W' is the inverse of half its curvature.
 
     W mixes the samples of each channel by `mixing`, if there is one, and then multiplies by `scale`.
     """
 
+    value: Array
     by_state: Array | float
     by_command: Array
     scale: Array | float = 1.0
@@ -35,7 +36,9 @@ class TorqueChange:
         self._form, self._mixing = _torque_change_form(model.lags, holding.shape[1], model.dt)
 
     def expand(self, states: Array, commands: Array, a: Array, b: Array) -> Expansion:
-        return Expansion(0.0, self._form @ (commands - self._holding), mixing=self._mixing)
+        extra = commands - self._holding
+        gradient = self._form @ extra
+        return Expansion((gradient * extra).sum(axis=(1, 2)), 0.0, gradient, mixing=self._mixing)
 
 
 @functools.lru_cache(maxsize=8)
@@ -123,15 +126,16 @@ class EffortAndVariance:
     def expand(self, states: Array, commands: Array, a: Array, b: Array) -> Expansion:
         weights = np.full(commands.shape, max(self._effort, _LEAST_WEIGHT))
         weights[:, -1] *= self._hold
-        if self._effort == 1:
-            return Expansion(0.0, weights * commands, weights**-0.5)
-        variances = self._spread.weights(states, a, b)
-        if self._per_variance is None:
-            self._per_variance = (1 - self._effort) / variances[:, :-1].mean(axis=(1, 2), keepdims=True)
-        weights += self._per_variance * variances
-        indirect = self._per_variance * self._spread.through_weights(states, commands, a, b)
+        indirect = np.zeros((*states.shape[:2], states.shape[2] + commands.shape[2]))
+        if self._effort < 1:
+            variances = self._spread.weights(states, a, b)
+            if self._per_variance is None:
+                self._per_variance = (1 - self._effort) / variances[:, :-1].mean(axis=(1, 2), keepdims=True)
+            weights += self._per_variance * variances
+            indirect = self._per_variance * self._spread.through_weights(states, commands, a, b)
         by_state, by_command = np.split(indirect, [states.shape[2]], axis=2)
-        return Expansion(by_state, weights * commands + by_command, weights**-0.5)
+        value = (weights * commands**2).sum(axis=(1, 2))
+        return Expansion(value, by_state, weights * commands + by_command, weights**-0.5)
 
 
 Cost = TorqueChange | EffortAndVariance
