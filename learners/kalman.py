@@ -10,6 +10,12 @@ from armsim.kernels.jit import inlined
 
 
 @inlined
+def row_for(table: np.ndarray, subject: int) -> int:
+    """A subject's row of a table that may have one for all."""
+    return min(subject, len(table) - 1)
+
+
+@inlined
 def update(
     mean: np.ndarray, covariance: np.ndarray, row: np.ndarray, observed: float, noise: float, gain: np.ndarray
 ) -> tuple[float, float]:

@@ -40,8 +40,8 @@ class _KalmanGainLearner(OneNumberLearner):
         ones = np.ones((1, transition.shape[1]))
         return KalmanModel(transition, self._drift_over(trials), vars(self)["_variances"], ones, ones)
 
-    def _kernel(self, model: Any, noise: Array, mean: Array, covariance: Array, *span: Any) -> None:
-        run_kalman(model, noise, mean, covariance, *span)
+    def _kernel(self, model: Any, noise: Array, mean: Array, covariance: Array, *job: Any) -> None:
+        run_kalman(model, noise, mean, covariance, *job, np.empty((mean.shape[1] + 4, mean.shape[1])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +110,9 @@ class ManyTimescales(_KalmanGainLearner):
         drift = _diagonal(total[:, None] * loss / loss.sum(axis=1, keepdims=True))
         row, cues = np.ones((1, 1, self.timescales)), self.cues or 1
         prior = steady_covariance(_diagonal(1 - loss), drift, row, noise[:, None, None] ** 2)
-        self._keep(np.tile(1 - loss, cues), np.kron(np.eye(cues), drift), noise)
-        return np.zeros((1, cues * self.timescales)), np.kron(np.eye(cues), prior)
+        drift, prior = (np.kron(np.eye(cues), block).astype(float) for block in (drift, prior))
+        self._keep(np.tile(1 - loss, cues), drift, noise)
+        return np.zeros((1, cues * self.timescales)), prior
 
     def features(self, cue: Array, direction: Any) -> Array:
         return cue.repeat(self.timescales, axis=2)

@@ -28,7 +28,7 @@ from learners.parameters import Parameters, recorded, require_cohort
 from learners.readout import expectation_of, read_errors
 from learners.trial_kernels import Record, Trials
 
-_CHUNK = 2**17  # a thread prepares and runs about this many trials at a time
+_CHUNK = 2**19  # a thread prepares and runs about this many trials times states at once
 _MARKS = ("clamped", "feedback", "passive", "held")
 
 
@@ -74,15 +74,15 @@ class History:
         return "<History: {} subjects, {} trials, {} states>".format(*self.mean.shape)
 
 
-def as_trials(features: Array, **given: Any) -> Trials:
-    """The kernels' tables, from arrays of (subjects or 1, trials or 1). Those not given are plain."""
+def as_trials(count: int, features: Array, **given: Any) -> Trials:
+    """The kernels' tables, from arrays of (subjects or 1, `count` or 1, ...). Those not given are plain."""
+
+    def table(name: str, values: Any) -> np.ndarray:
+        part = np.array(values, copy=None, ndmin=3 if name in ("features", "draws") else 2)
+        return frozen(np.full((len(part), count, *part.shape[2:]), part, bool if name in _MARKS else float))
+
     tables = dict.fromkeys(Trials._fields, 0.0) | {"feedback": True, "features": features} | given
-    return Trials(
-        *(
-            frozen(np.array(table, bool if name in _MARKS else float, order="C", ndmin=2 + (index > 8)))
-            for index, (name, table) in enumerate(tables.items())
-        )
-    )
+    return Trials(*map(table, tables, tables.values()))
 
 
 def _per_trial(name: str, values: ArrayLike, trials: int, axes: int = 2) -> Array:
@@ -127,8 +127,8 @@ class OneNumberLearner(ABC):
         """The kernel's tables for a step of so many trials."""
 
     @abstractmethod
-    def _kernel(self, model: Any, noise: Array, mean: Array, covariance: Array, *span: Any) -> None:
-        """Run `span`, which is the trials, the first, the one to stop at, and the record to fill."""
+    def _kernel(self, model: Any, noise: Array, mean: Array, covariance: Array, *job: Any) -> None:
+        """Do a `job`: the trials, the range of them to run, and the record to fill."""
 
     @abstractmethod
     def features(self, cue: Array, direction: Any) -> Array:
@@ -204,6 +204,7 @@ class OneNumberLearner(ABC):
             normals = standard_normals(seed, np.arange(rows.start, rows.stop), count * (2 + learner.draws))
             draws, clamped = normals.reshape(-1, count, 2 + learner.draws), part.pop("clamp")
             return as_trials(
+                count,
                 learner.features(part.pop("cue"), part.pop("direction")),
                 clamped=clamped,
                 blur_error=part["blur"] * draws[..., 0],
@@ -236,12 +237,12 @@ class OneNumberLearner(ABC):
             rows = slice(first, first + size)
             trials, out = prepare(rows), Record(*(table[rows] for table in record))
             state = self._first_state(rows)
-            for start, stop in spans:
-                if rest[start]:
-                    self._advance(pauses[rest[start]], rows, state, *self._idle(size))
-                self._advance(model, rows, state, trials, start, stop, out)
+            for span in spans:
+                if rest[span[0]]:
+                    self._advance(pauses[rest[span[0]]], rows, state, *self._idle(size))
+                self._advance(model, rows, state, trials, span, out)
 
-        run_in_chunks(work, subjects, max(_CHUNK // count, 1), workers)
+        run_in_chunks(work, subjects, max(_CHUNK // (count * record.mean.shape[2]), 1), workers)
         return self._history(record)
 
     def _first_state(self, rows: slice) -> list[Array]:
@@ -261,15 +262,15 @@ class OneNumberLearner(ABC):
         gain = record.gain.swapaxes(2, 3) if self.senses > 1 else record.gain[:, :, 0]
         return History(**record._replace(gain=gain)._asdict())
 
-    def _idle(self, subjects: int) -> tuple[Trials, int, int, Record]:
+    def _idle(self, subjects: int) -> tuple[Trials, tuple[int, int], Record]:
         """One step in which nothing is done or observed."""
         features = self.features(np.zeros((1, 1, self.cues or 1)), np.zeros((1, 1)))
-        trials = as_trials(features, passive=True, draws=np.zeros(self.draws + 1))
-        return trials, 0, 1, self._record(subjects, 1, False)
+        trials = as_trials(1, features, passive=True, draws=np.zeros(self.draws + 1))
+        return trials, (0, 1), self._record(subjects, 1, False)
 
-    def _advance(self, model: Any, rows: slice, state: list[Array], *span: Any) -> None:
+    def _advance(self, model: Any, rows: slice, state: list[Array], *job: Any) -> None:
         tables = type(model)(*(frozen(take_rows(table, rows)) for table in model))
-        self._kernel(tables, take_rows(vars(self)["_noise"], rows), state[0], state[1], *span)
+        self._kernel(tables, take_rows(vars(self)["_noise"], rows), state[0], state[1], *job)
         if not (np.isfinite(state[0]).all() and np.isfinite(state[1]).all()):
             raise DivergenceError(
                 "the learner's estimate overflowed; state the perturbation in a larger unit"
@@ -294,6 +295,7 @@ class OneNumberLearner(ABC):
         if context.cue.shape[1] != (self.cues or 1) or context.draws.shape[1] < self.draws:
             raise InputError(f"the learner takes a cue of length {self.cues or 1} and {self.draws} draws")
         trials = as_trials(
+            1,
             self.features(context.cue[:, None], context.direction[:, None]),
             aim=context.aim[:, None],
             passive=context.passive[:, None],
@@ -303,7 +305,7 @@ class OneNumberLearner(ABC):
             **{name: values[:, None] for name, values in met.items()},
         )
         record = self._record(size, 1, True)
-        self._advance(self._model(1.0), slice(0, size), state, trials, 0, 1, record)
+        self._advance(self._model(1.0), slice(0, size), state, trials, (0, 1), record)
         return state, record
 
     def _response(self, belief: Belief, context: Context) -> Array:

@@ -68,7 +68,8 @@ def read_errors(response: Array, context: Context, policy: Policy, observed: Obs
     if context.kind != "field":
         over = observed.time >= min(context.reach.duration.max(), observed.time[-1])
         ends = paths[..., over].mean(axis=-1)
-        return Readout(*(np.angle(ends) if context.kind == "rotation" else ends.imag), observed.blur)
+        seen, felt = np.angle(ends) if context.kind == "rotation" else ends.imag
+        return Readout(seen, felt, observed.blur)
     predicted, nudged = (
         _along_line(context, predicted_path(context, policy, context.template * size, observed.time)).imag
         for size in (-response, _NUDGE - response)

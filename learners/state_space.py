@@ -1,7 +1,7 @@
 """Learners with fixed gains: LMS, state-space models, and a strategy beside implicit learning."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,8 +64,8 @@ class _FixedGainLearner(OneNumberLearner):
         model = vars(self)["_tables"]
         return model._replace(retention=model.retention**trials)
 
-    def _kernel(self, model: Any, noise: Array, mean: Array, covariance: Array, *span: Any) -> None:
-        run_fixed_gains(model, noise, mean, *span)
+    def _kernel(self, model: Any, noise: Array, mean: Array, covariance: Array, *job: Any) -> None:
+        run_fixed_gains(model, noise, mean, *job)
 
 
 def _require_stable(name: str, retention: Array, rate: Array) -> None:
@@ -125,7 +125,7 @@ class StateSpace(_FixedGainLearner):
     @classmethod
     def two_rate(cls, **options: Any) -> "StateSpace":
         """The fast and the slow process of Smith, Ghazizadeh & Shadmehr (2006)."""
-        return cls(**{"retention": (0.59, 0.992), "rate": (0.21, 0.02)} | options)
+        return replace(cls((0.59, 0.992), (0.21, 0.02)), **options)
 
     def _check(self, check: Parameters) -> tuple[Array, Array]:
         count = max((finite(name, getattr(self, name)).shape or (1,))[-1] for name in ("retention", "rate"))

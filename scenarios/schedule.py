@@ -202,7 +202,7 @@ class Schedule:
 
         def named(names: list[str], index: np.ndarray) -> Any:
             codes, unique = pd.factorize(np.array(names, dtype=object))
-            return pd.Categorical.from_codes(np.broadcast_to(codes[index], shape).ravel(), unique)
+            return pd.Categorical.from_codes(np.broadcast_to(codes[index], shape).ravel(), pd.Index(unique))
 
         numbers = {
             "perturbation": self.imposed,

@@ -53,6 +53,7 @@ def _trials(schedule: Schedule, learner: OneNumberLearner) -> Trials:
     every, blur, channel = np.arange(schedule.trials), schedule.of("blur"), schedule.of("channel")
     pushes = schedule.experiment.kinds == ["field"]
     return as_trials(
+        schedule.trials,
         learner.features(schedule.of("cue"), schedule.direction if learner.uses_direction else None),
         perturbation=schedule.imposed,
         clamped=schedule.clamped | channel,
