@@ -1,5 +1,6 @@
 """Settings that users write, in a file or a flag, and one-line errors for their mistakes."""
 
+import re
 import tomllib
 import typing
 from collections.abc import Mapping
@@ -24,7 +25,7 @@ def parse_value(text: str) -> Any:
     """A flag's value, read as TOML: 0.5, true, [1, 2]. Anything else is a word."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return text.strip()
 
 
@@ -36,6 +37,14 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
     return {
         key.strip(): parse_value(value) for key, _, value in (text.partition("=") for text in assignments)
     }
+
+
+def parse_table(text: str) -> Any:
+    """A flag such as `curl,strength=20` as a table, whose first word, if it has one, is its kind."""
+    if text.lstrip().startswith("{"):
+        return parse_value(text)
+    first, *rest = re.split(r",(?=\s*\w+\s*=)", text)
+    return parse_assignments([first if "=" in first else f"kind={first}", *rest])
 
 
 def _models_in(annotation: Any) -> list[type[pydantic.BaseModel]]:
@@ -63,8 +72,11 @@ def _locate(model: type[pydantic.BaseModel], location: tuple[int | str, ...]) ->
     return key, beside
 
 
-def validate(model: type[Model], values: Mapping[str, Any]) -> Model:
-    """Settings from plain values. A mistake names its key, and an unknown key the nearest valid one."""
+def validate(model: type[Model], values: Mapping[str, Any], within: str = "") -> Model:
+    """Settings from plain values. A mistake names its key, and an unknown key the nearest valid one.
+
+    `within` is the key of the table that the values come from, if they are part of a larger file.
+    """
     try:
         return model.model_validate(values)
     except pydantic.ValidationError as errors:
@@ -72,6 +84,7 @@ def validate(model: type[Model], values: Mapping[str, Any]) -> Model:
             errors.errors(), key=lambda error: (error["type"] != "extra_forbidden", -len(error["loc"]))
         )
     key, beside = _locate(model, error["loc"])
+    key = [within, *key] if within else key
     if error["type"] == "extra_forbidden":
         one_of(f"key in {'.'.join(key[:-1])}" if key[:-1] else "key", str(error["loc"][-1]), beside)
     context = error.get("ctx", {})

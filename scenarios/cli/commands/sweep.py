@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scenarios.cli.experiments import FileSeed, Subjects, finish
+from scenarios.cli.terminal import Assignments, Out, Workers, print_table, working
+
+_ROWS_SHOWN = 40
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="An experiment file.")],
+    vary: Annotated[
+        list[str],
+        typer.Option(
+            metavar="KEY=VALUES", help="A key and its values, as 4,8,16 or START:STOP:STEP; repeatable."
+        ),
+    ],
+    out: Out = Path("results/sweep"),
+    outcome: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column of trials.csv.", show_default="the file's"),
+    ] = None,
+    studies: Annotated[
+        int, typer.Option(help="Independent cohorts in each cell; several give the power.")
+    ] = 1,
+    subjects: Subjects = None,
+    assignments: Assignments = None,
+    seed: FileSeed = None,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, not on local cores.")
+    ] = None,
+) -> None:
+    """Run an experiment file over a grid of its keys. Run it again to resume."""
+    from scenarios.settings import parse_assignments
+    from scenarios.study.document import given
+    from scenarios.sweeps.grid import parse_grid
+    from scenarios.sweeps.sweep import sweep
+
+    settings = parse_assignments(assignments or []) | given(
+        subjects=subjects, seed=seed, **{"outcome.column": outcome}
+    )
+    with working() as report:
+        results = sweep(
+            file,
+            parse_grid(vary),
+            out,
+            studies=studies,
+            settings=settings,
+            workers=workers,
+            scheduler=scheduler,
+            progress=report,
+        )
+    print_table(results.table.drop(columns="error").head(_ROWS_SHOWN), results.outcome)
+    print(f"{len(results.rows):,} cells, {results.reused:,} of them kept from an earlier run.")
+    finish(out, results.failures)

@@ -1,0 +1,60 @@
+"""Running the settings that a result saved."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from armsim.errors import InputError
+from scenarios.gallery import replicate
+from scenarios.reaches import run_reaches
+from scenarios.study.document import Source, changed, read_settings
+from scenarios.study.run import run_study
+from scenarios.study.tables import as_table
+from scenarios.sweeps.results import SweepResults
+from scenarios.sweeps.sweep import sweep
+
+
+def rerun(
+    source: Source,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    progress: Callable[[str, float], None] = lambda task, fraction: None,
+) -> Any:
+    """Run a result's `settings.json` again, after any changes in `settings`, and return what its command's function does."""
+    command, saved = read_settings(source)
+    changes = settings or {}
+    shared: dict[str, Any] = {"workers": workers, "progress": progress}
+    match (command or "run").split():
+        case ["run"]:
+            return run_study(source, out, settings=changes, **shared)
+        case ["sweep"]:
+            experiment, vary = (as_table(saved.get(key), key) for key in ("experiment", "vary"))
+            return sweep(experiment, vary, out, studies=saved.get("studies", 1), settings=changes, **shared)
+        case ["reach"]:
+            return run_reaches(changed(saved, changes), out, workers=workers)
+        case ["replicate", name]:
+            own = changed(saved, changes)
+            return replicate(name, out, seed=own.pop("seed", 0), settings=own, **shared)
+        case ["replicate"]:
+            saved.pop("seed", None)
+            results = {}
+            for name, entry in saved.items():
+                own = changed(
+                    {"seed": as_table(entry, name).get("seed")} | entry.get("settings", {}), changes
+                )
+                results |= replicate(name, out, seed=own.pop("seed", 0), settings=own, **shared)
+            return results
+    raise InputError(
+        f"{source} is from `armsim {command}`; the page beside it has the command that repeats it"
+    )
+
+
+def failures_of(result: Any) -> list[str]:
+    """A line for each cell or claim that failed in what `rerun` returned."""
+    if isinstance(result, dict):
+        return [
+            f"{name}: {claim.name}" for name, one in result.items() for claim in one.claims if not claim.holds
+        ]
+    return result.failures if isinstance(result, SweepResults) else []

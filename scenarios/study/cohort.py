@@ -1,0 +1,99 @@
+"""Running a study's cohort, and its trials in the units of a file."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from armsim import ConvergenceError, DivergenceError, Trajectories
+from scenarios.experiment import Experiment, Phase, Probe, Subject
+from scenarios.loop import run_experiment
+from scenarios.results import Results
+from scenarios.schedule import Schedule
+from scenarios.study.design import IN_PERTURBATION_UNIT, Study
+from scenarios.study.spread import Draws
+from scenarios.trial_loop import run_trials
+
+_ALWAYS_ANGLES = ("direction", "initial_direction")
+_STATED = ("perturbation", "direction")
+
+
+def run_cohort(
+    study: Study,
+    numbers: range,
+    workers: int | None = None,
+    progress: Callable[[float], None] = lambda fraction: None,
+    paths: Collection[str] = (),
+    shown: int = 0,
+) -> tuple[Results, Draws]:
+    """Run the subjects with these numbers. It keeps the `paths` of some phases, and all of the first `shown`."""
+    size = len(numbers)
+    draws = study.spread.draw(Schedule(study.experiment, size, study.file.seed, numbers.start))
+    edges = sorted({0, min(shown, size), size}) if study.spread.batched else range(size + 1)
+    parts = []
+    for first, stop in pairwise(edges):
+
+        def report(fraction: float, first: int = first, stop: int = stop) -> None:
+            progress((first + fraction * (stop - first)) / size)
+
+        subject = study.reader.subject(study.spread.changes(draws, slice(first, stop)))
+        on_arm = {"paths": first < shown or paths, "progress": report}
+        parts.append(_run(study, study.experiment, subject, numbers[first:stop], workers, **on_arm))
+        report(1.0)
+    return _joined(parts), draws
+
+
+def _run(
+    study: Study, experiment: Experiment, subject: Subject, numbers: range, workers: int | None, **on_arm: Any
+) -> Results:
+    shared: dict[str, Any] = {"seed": study.file.seed, "first_subject": numbers.start, "workers": workers}
+    if study.on_arm:
+        return run_experiment(experiment, subject, len(numbers), **shared, **on_arm)
+    return run_trials(experiment, subject.learner, len(numbers), **shared)
+
+
+def _joined(parts: Sequence[Results]) -> Results:
+    if len(parts) == 1:
+        return parts[0]
+    trials = pd.concat([part.trials for part in parts], ignore_index=True)
+    history = {name: np.concatenate([part.history[name] for part in parts]) for name in parts[0].history}
+    firsts = np.cumsum([0] + [len(part.trials) for part in parts])
+    rows = [first + part.path_rows for first, part in zip(firsts, parts) if part.path_rows is not None]
+    if not rows:
+        return Results(trials, history, parts[0].seed)
+    paths = Trajectories.concatenate([part.paths for part in parts if part.paths])
+    return Results(trials, history, parts[0].seed, paths, np.concatenate(rows))
+
+
+def in_file_units(study: Study, trials: pd.DataFrame) -> pd.DataFrame:
+    """The table with its angles in degrees, and with the `unit` of the perturbation and the response."""
+    table = trials.copy(deep=False)
+    for name in _ALWAYS_ANGLES + IN_PERTURBATION_UNIT * study.rotates:
+        if name in table:
+            degrees = np.degrees(table[name])
+            table[name] = degrees.round(12) if name in _STATED else degrees  # 30, not 29.999999999999996
+    table.insert(list(table).index("response") + 1, "unit", study.unit)
+    return table.astype({"unit": "category"}).rename(columns={name: f"{name}_deg" for name in _ALWAYS_ANGLES})
+
+
+def rehearse(study: Study) -> None:
+    """Run one trial of each kind. That compiles what the study needs, and soon shows a mistaken outcome."""
+    short = replace(study.experiment, phases=[_shortened(phase) for phase in study.experiment.phases])
+    with suppress(DivergenceError, ConvergenceError):  # the real run says on which trial
+        study.outcome.of(in_file_units(study, _run(study, short, study.subject, range(1), 1).trials))
+
+
+def _shortened(phase: Phase) -> Phase:
+    def largest(condition: Phase) -> float:
+        return max(condition.perturbation, key=abs)
+
+    probes = [
+        Probe(probe.name, 1, **{**probe.changes, "perturbation": largest(condition)})
+        for probe, condition in zip(phase.all_probes, phase.conditions[1:])
+    ]
+    standard = phase.conditions[0]
+    return replace(standard, trials=1 + len(probes), probes=probes, ramp=0, perturbation=largest(standard))

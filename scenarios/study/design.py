@@ -1,0 +1,142 @@
+"""`Study`: an experiment file, checked and ready to run."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field as Setting
+
+from armsim import InputError, TooLargeError
+from armsim.checks import one_of
+from scenarios.settings import validate
+from scenarios.study.document import Document, Source, changed, read_settings
+from scenarios.study.outcome import Outcome
+from scenarios.study.spread import Spread
+from scenarios.study.subject import PARTS, SubjectReader
+from scenarios.study.tables import StrictSettings, as_table, imported_code
+from scenarios.study.world import TIMING, read_experiment
+from scenarios.version import __version__
+
+MOST_SUBJECTS = 100_000
+MOST_ROWS = 20_000_000  # subjects times trials
+
+IN_PERTURBATION_UNIT = ("perturbation", "response", "error")  # of the columns of `trials.csv`
+
+_UNITS = {"rotation": "deg", "shift": "m", "field": "share of field", "number": "own unit"}
+_ONLY_ON_THE_ARM = ("controller", "noise", "subject", "timing", "trajectories")
+
+
+class StudyFile(StrictSettings):
+    """The top level of an experiment file. Each table is read by the module for its part."""
+
+    title: str = Setting("Experiment", max_length=200)
+    subjects: int = Setting(8, ge=1, le=MOST_SUBJECTS)
+    first_subject: int = Setting(0, ge=0, le=10**9)
+    seed: int = Setting(0, ge=0)
+    trajectories: Any = False
+    trajectory_format: Literal["npz", "csv", "mat"] = "npz"
+    modules: str = "."
+    arm: Any = True
+    controller: Any = None
+    learner: Any = None
+    noise: Any = None
+    subject: Any = None
+    spread: Any = {}
+    timing: Any = {}
+    fields: Any = {}
+    every_phase: Any = {}
+    phases: Any
+    outcome: Outcome = Outcome()
+
+
+class Study:
+    """An experiment, a cohort and an outcome. `load_study` makes one from a file.
+
+    Attributes
+    ----------
+    experiment, subject
+        As `run_experiment` takes them. The subject is the typical one, before any spread.
+    settings
+        The file's values with the defaults of its models written in, which describe the same study again.
+    """
+
+    def __init__(self, document: Document) -> None:
+        self.file = file = validate(StudyFile, document)
+        self.on_arm = file.arm is not False
+        for key in () if self.on_arm else _ONLY_ON_THE_ARM:
+            if document.get(key):
+                raise InputError(f"{key} has no meaning with arm = false; remove one of them")
+        named = as_table(file.fields, "fields")
+        self.experiment = read_experiment(file.phases, file.every_phase, named, file.timing, file.modules)
+        if file.subjects * self.experiment.trials > MOST_ROWS:
+            raise TooLargeError(
+                f"{file.subjects:,} subjects of {self.experiment.trials:,} trials are past the limit of "
+                f"{MOST_ROWS:,} trials in all"
+            )
+        self.rotates, self.unit = self.experiment.kinds[0] == "rotation", _UNITS[self.experiment.kinds[0]]
+        body = document | {"arm": {} if isinstance(file.arm, bool) else file.arm}
+        self.reader = SubjectReader(body, file.modules, self.rotates)
+        self.subject = self.reader.typical
+        parts = PARTS if self.on_arm else ("learner",)
+        for part in as_table(file.spread, "spread"):
+            one_of("key in spread", part, parts)
+        self.spread = Spread(file.spread, self.reader, len(self.experiment.conditions[0].cue))
+        self.outcome = file.outcome.settled(self.experiment, self.on_arm)
+        self.saved_phases = self._saved_phases()
+
+        self.settings = document | {part: self.reader.completed()[part] for part in parts}
+        self.settings |= {"subjects": file.subjects, "seed": file.seed}
+        if self.on_arm:
+            self.settings["timing"] = TIMING.completed(file.timing, "timing")
+        self.settings = portable(self.settings)
+
+    def __repr__(self) -> str:
+        return f"<Study {self.file.title!r}: {self.file.subjects} subjects, {self.experiment.trials} trials>"
+
+    def _saved_phases(self) -> list[str]:
+        asked, names = self.file.trajectories, [phase.name for phase in self.experiment.phases]
+        if isinstance(asked, bool):
+            return names if asked else []
+        chosen = asked if isinstance(asked, list) else [asked]
+        return [one_of("phase in trajectories", name, dict.fromkeys(names)) for name in chosen]
+
+    def describe_outcome(self) -> str:
+        """The outcome in words, with its unit where the name of its column has none."""
+        column = str(self.outcome.column)
+        unit = self.unit if column in IN_PERTURBATION_UNIT else "m" if column.endswith("_error") else ""
+        return f"{column}{f' ({unit})' if unit else ''} over {self.outcome.describe()}"
+
+    def fingerprint(self, *extra: Any) -> str:
+        """A digest of all that decides the numbers: the settings, armsim's version and a user's own code."""
+        settings = {key: value for key, value in self.settings.items() if key not in ("title", "modules")}
+        decisive = [settings, __version__, imported_code(settings), *extra]
+        return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def portable(document: Document, *changes: Any) -> Document:
+    """Without the folder of a user's modules, unless the file or its changes import one."""
+    imports = imported_code([document, *changes])
+    return {key: value for key, value in document.items() if key != "modules" or imports}
+
+
+def read_experiment_file(source: Source, settings: Mapping[str, Any] | None = None) -> Document:
+    """A file's values after any changes, with `modules` as an absolute path."""
+    command, document = read_settings(source)
+    if command not in (None, "run"):
+        raise InputError(f"{source} holds the settings of `armsim {command}`, not an experiment")
+    document = changed(document, settings or {})
+    folder = document.get("modules", ".")
+    if not isinstance(folder, str) or "\0" in folder:
+        raise InputError(f"modules must be the path of a folder, not {folder!r:.60}")
+    beside = Path() if isinstance(source, Mapping) else Path(source).parent
+    return document | {"modules": str((beside / folder).resolve())}
+
+
+def load_study(source: Source, settings: Mapping[str, Any] | None = None) -> Study:
+    """Read and check an experiment file, a saved `settings.json`, or the same values as a dictionary.
+
+    `settings` changes it by dotted key, as in `{"learner.rate": 0.2, "phases.training.trials": 100}`.
+    """
+    return Study(read_experiment_file(source, settings))

@@ -1,0 +1,114 @@
+"""One number for each subject, and what a study of those subjects would conclude."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import Field as Setting
+from scipy.special import stdtrit
+
+from armsim import InputError
+from armsim.checks import Array, one_of
+from scenarios.experiment import Experiment
+from scenarios.study.tables import StrictSettings
+
+
+class Selection(StrictSettings):
+    """Some of each subject's trials."""
+
+    phase: str | None = Setting(None, description="By default the last one with a perturbation")
+    condition: str | None = Setting(
+        None, description='"standard", or a probe such as "catch"; by default all'
+    )
+    first: int | None = Setting(None, ge=1, description="Only the first so many of these trials")
+    last: int | None = Setting(None, ge=1, description="Only the last so many")
+
+    def within(self, experiment: Experiment, key: str) -> "Selection":
+        """The same with its phase named, once its names are known to be the experiment's."""
+        perturbed = [
+            phase.name
+            for phase in experiment.phases
+            if any(
+                c.has_field or c.rotation or c.shift or c.perturbation.any() or c.clamp
+                for c in phase.conditions
+            )
+        ]
+        names = [phase.name for phase in experiment.phases]
+        name = one_of(f"{key}.phase", self.phase or (perturbed or names)[-1], dict.fromkeys(names))
+        probes = [
+            probe.name for phase in experiment.phases if phase.name == name for probe in phase.all_probes
+        ]
+        if self.condition is not None:
+            one_of(f"{key}.condition", self.condition, ["standard", *probes])
+        if self.first and self.last:
+            raise InputError(f"{key}: give first or last, not both")
+        return self.model_copy(update={"phase": name})
+
+    def means(self, trials: pd.DataFrame, column: str) -> pd.Series:
+        rows = trials[(trials["phase"] == self.phase) & trials[column].notna()]
+        if self.condition is not None:
+            rows = rows[rows["condition"] == self.condition]
+        if self.first or self.last:
+            by_subject = rows.groupby("subject")
+            rows = by_subject.head(self.first) if self.first else by_subject.tail(self.last or 0)
+        means = rows.groupby("subject")[column].mean()
+        if len(means) < trials["subject"].nunique():
+            raise InputError(f"outcome: {column} is not measured on {self.in_words()}")
+        return means
+
+    def in_words(self) -> str:
+        count = f"first {self.first} " if self.first else f"last {self.last} " if self.last else ""
+        return f"the {count}{f'{self.condition} ' if self.condition else ''}trials of {self.phase}"
+
+
+class Outcome(Selection):
+    """Each subject's mean of a column of `trials.csv` over some trials, less the mean over others if asked."""
+
+    column: str | None = Setting(
+        None, description='"lateral_error" in a field on the arm, or else "response"'
+    )
+    minus: Selection | None = Setting(None, description="Trials whose mean is subtracted")
+    versus: float = Setting(0.0, description="The value that the t test compares the subjects with")
+
+    def settled(self, experiment: Experiment, on_arm: bool) -> "Outcome":
+        """The same with nothing left to a default."""
+        column = "lateral_error" if on_arm and experiment.kinds[0] == "field" else "response"
+        minus = self.minus and self.minus.within(experiment, "outcome.minus")
+        phase = self.within(experiment, "outcome").phase
+        return self.model_copy(update={"phase": phase, "column": self.column or column, "minus": minus})
+
+    def of(self, trials: pd.DataFrame) -> pd.Series:
+        """The outcome by subject."""
+        column = one_of("outcome.column", self.column, trials.select_dtypes("floating").columns)
+        return self.means(trials, column) - (self.minus.means(trials, column) if self.minus else 0.0)
+
+    def describe(self) -> str:
+        return self.in_words() + (f", minus {self.minus.in_words()}" if self.minus else "")
+
+
+def half_width(sd: Array, count: Array | int) -> Array:
+    """Of the 95% t interval of a mean. NaN for fewer than two values."""
+    return stdtrit(np.subtract(count, 1), 0.975) * sd / np.sqrt(np.maximum(count, 1))
+
+
+class Summary(NamedTuple):
+    """An outcome over independent studies of equal size."""
+
+    mean: float
+    sd: float  # between subjects
+    low: float  # with `high`, the 95% interval that one study would report, on average
+    high: float
+    power: float  # the share of studies whose interval excludes `Outcome.versus`
+
+
+def summarize(outcomes: Array, versus: float) -> Summary:
+    """From (studies, subjects) outcomes. One subject has no interval, and one study no power: those are NaN."""
+    studies, subjects = outcomes.shape
+    mean = float(outcomes.mean())
+    sd = float(outcomes.std(ddof=1)) if outcomes.size > 1 else np.nan
+    if subjects == 1:
+        return Summary(mean, sd, np.nan, np.nan, np.nan)
+    halves = half_width(outcomes.std(axis=1, ddof=1), subjects)
+    significant = np.abs(outcomes.mean(axis=1) - versus) > halves
+    half = float(halves.mean())
+    return Summary(mean, sd, mean - half, mean + half, float(significant.mean()) if studies > 1 else np.nan)

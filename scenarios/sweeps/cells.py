@@ -1,0 +1,83 @@
+"""One cell of a sweep: running it, and keeping its result under a name that only the same cell has."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from armsim import ArmsimError
+from armsim.files import replacing
+from scenarios.study.cohort import in_file_units, rehearse, run_cohort
+from scenarios.study.design import Study
+from scenarios.study.document import Document
+from scenarios.study.outcome import Summary, summarize
+
+_TRIALS_AT_ONCE = 500_000
+
+
+class Cell(NamedTuple):
+    document: Document
+    studies: int
+    fingerprint: str
+
+    def study(self) -> Study:
+        study = Study(self.document)
+        if study.fingerprint(self.studies) != self.fingerprint:
+            raise ArmsimError(
+                "this worker has another version of armsim or of your module than the one that began the sweep"
+            )
+        return study
+
+
+def warm_up(cell: Cell) -> None:
+    rehearse(cell.study())
+
+
+def run_cell(cell: Cell, threads: int | None = 1) -> Summary:
+    """Each study is the next so many subjects, so no two share a subject."""
+    study = cell.study()
+    rehearse(study)
+    first, size = study.file.first_subject, study.file.subjects
+    numbers, step = (
+        range(first, first + size * cell.studies),
+        max(_TRIALS_AT_ONCE // study.experiment.trials, 1),
+    )
+    outcomes = [
+        study.outcome.of(in_file_units(study, run_cohort(study, numbers[i : i + step], threads)[0].trials))
+        for i in range(0, len(numbers), step)
+    ]
+    return summarize(np.concatenate(outcomes).reshape(cell.studies, size), study.outcome.versus)
+
+
+def structure(value: Any) -> Any:
+    """A file without the numbers that cannot change which kernels it needs."""
+    if isinstance(value, dict):
+        return tuple((key, structure(part)) for key, part in value.items())
+    if isinstance(value, list):
+        return tuple(map(structure, value))
+    return value if isinstance(value, str) else bool(value)
+
+
+class Store(NamedTuple):
+    """Finished cells, a file each. Without a folder it keeps nothing."""
+
+    folder: Path | None
+
+    def load(self, cell: Cell) -> Summary | None:
+        """None unless the cell's file is there and whole."""
+        if self.folder is None:
+            return None
+        try:
+            stored = json.loads((self.folder / f"{cell.fingerprint}.json").read_bytes())
+            return Summary(
+                **{name: np.nan if value is None else float(value) for name, value in dict(stored).items()}
+            )
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def keep(self, cell: Cell, summary: Summary) -> None:
+        if self.folder is not None:
+            stored = {name: None if np.isnan(value) else value for name, value in summary._asdict().items()}
+            with replacing(self.folder / f"{cell.fingerprint}.json") as temporary:
+                temporary.write_text(json.dumps(stored))

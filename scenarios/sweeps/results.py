@@ -1,0 +1,177 @@
+"""What a sweep returns: its table, its figure and its page."""
+
+import math
+import os
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from armsim.files import write_csv
+from armsim.plots import COLORS, GREY
+from scenarios.report.figures import PAGE_WIDTH, save_figure, styled
+from scenarios.report.folder import RECORD, output_folder
+from scenarios.report.pages import Section, write_page
+from scenarios.study.document import Document
+from scenarios.study.outcome import Summary
+from scenarios.sweeps.grid import Grid, label
+
+USUAL_POWER = 0.8
+MOST_PANELS = 12
+MOST_WARNINGS = 20
+
+
+@dataclass
+class Row:
+    """A point of the grid, with its summary or its error."""
+
+    point: dict[str, Any]
+    subjects: int | None = None
+    outcome: str = ""
+    summary: Summary | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SweepResults:
+    """A finished sweep. `reused` counts the cells that an earlier run had kept."""
+
+    document: Document
+    grid: Grid
+    studies: int
+    rows: list[Row]
+    reused: int
+
+    def __repr__(self) -> str:
+        return (
+            f"<SweepResults: {len(self.rows)} cells of {', '.join(self.grid)}; {len(self.failures)} failed>"
+        )
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each cell: its values, then the outcome's `Summary` or the `error`."""
+        missing = Summary(*[math.nan] * len(Summary._fields))
+        table = pd.DataFrame(
+            {key: label(value) for key, value in row.point.items()}
+            | ({} if "subjects" in row.point else {"subjects": row.subjects})
+            | (row.summary or missing)._asdict()
+            | {"error": row.error}
+            for row in self.rows
+        )
+        table = table if "subjects" in self.grid else table.astype({"subjects": "Int64"})
+        return table if self.studies > 1 else table.drop(columns="power")
+
+    @property
+    def failures(self) -> list[str]:
+        """A line for each cell that failed."""
+        return [f"{_spelled(row.point)}: {row.error}" for row in self.rows if row.error]
+
+    @property
+    def outcome(self) -> str:
+        """What was measured, in words."""
+        described = {row.outcome for row in self.rows if row.outcome}
+        return described.pop() if len(described) == 1 else "the outcome"
+
+    def figure(self) -> Figure:
+        """The outcome against the first key, with a line for each value of the second and panels for the rest."""
+        return styled(self._draw)
+
+    def _draw(self) -> Figure:
+        across, *others = self.grid
+        lines = len(self.grid[others[0]]) if others else 1
+        # The table is in the grid's order, so its row numbers fold into (x, line, panel).
+        numbers = np.arange(len(self.rows)).reshape(len(self.grid[across]), lines, -1)[..., :MOST_PANELS]
+        measures = ["mean", "power"] if self.studies > 1 else ["mean"]
+        count = numbers.shape[2] * len(measures)
+        columns = min(count, 2 if self.studies > 1 or count == 4 else 3)
+        down = math.ceil(count / columns)
+        width = PAGE_WIDTH if columns > 1 else 4.8
+        figure = Figure(figsize=(width, 0.7 + 2.4 * down), layout="constrained")
+        axes = [figure.add_subplot(down, columns, place + 1) for place in range(count)]
+        for place, ax in enumerate(axes):
+            panel, measure = numbers[..., place // len(measures)], measures[place % len(measures)]
+            self._draw_panel(ax, panel, measure)
+            if place >= len(measures):
+                ax.sharey(axes[place % len(measures)])
+                ax.autoscale_view()
+            ax.set_xlabel(across)
+            point = self.rows[panel[0, 0]].point
+            ax.set_title(textwrap.fill(_spelled({key: point[key] for key in others[1:]}), 110 // columns))
+        if others:
+            shown = slice(None, None, math.ceil(lines / 12))
+            names = [f"{label(value)!s:.40}" for value in self.grid[others[0]]]
+            legend: dict[str, Any] = {"title": others[0], "ncols": 6 if max(map(len, names)) < 9 else 2}
+            figure.legend(axes[0].containers[shown], names[shown], loc="outside lower center", **legend)
+        return figure
+
+    def _draw_panel(self, ax: Axes, numbers: np.ndarray, measure: str) -> None:
+        values = next(iter(self.grid.values()))
+        x, lines = _lay_out(ax, values), numbers.shape[1]
+        numeric = all(type(value) in (int, float) for value in values)
+        colors = COLORS if lines <= len(COLORS) else colormaps["viridis"](np.linspace(0, 0.9, lines))
+        order = np.argsort(x)
+        for line in range(lines):
+            cells = self.table.iloc[numbers[order, line]]
+            half = (cells["high"] - cells["mean"]).fillna(0.0) if measure == "mean" else None
+            aside = 0.0 if numeric else 0.4 * (line - (lines - 1) / 2) / lines
+            style: dict[str, Any] = {
+                "fmt": "o-" if numeric else "o",
+                "color": colors[line],
+                "elinewidth": 0.7,
+            }
+            ax.errorbar(x[order] + aside, cells[measure], half, **style)
+        if measure == "power":
+            ax.axhline(USUAL_POWER, color=GREY, linewidth=0.7, linestyle="--")
+            ax.set(ylabel="Power (two-sided t test at 0.05)", ylim=(0, 1.03))
+        else:
+            ax.set_ylabel(textwrap.fill(self.outcome, 42, max_lines=3))
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        """Write `sweep.csv`, the figure, `index.html` and `settings.json`."""
+        settings = {"experiment": self.document, "vary": self.grid, "studies": self.studies}
+        failures, studies = (
+            self.failures,
+            f", each the result of {self.studies:,} studies" * (self.studies > 1),
+        )
+        warnings = [f"Failed at {failure}" for failure in failures[:MOST_WARNINGS]]
+        if math.prod(len(values) for values in list(self.grid.values())[2:]) > MOST_PANELS:
+            warnings.append(f"The figure has only the first {MOST_PANELS} panels; the table has every cell.")
+        with output_folder(out, "sweep", settings, self.document.get("seed", 0)) as stage:
+            write_csv(self.table, stage / "sweep.csv")
+            section = Section(
+                f"Against {' and '.join(self.grid)}",
+                f"The mean of {self.outcome}. Bars, from low to high, are the 95% interval of one study.",
+                [save_figure(self._draw, stage)],
+                self.table if failures else self.table.drop(columns="error"),
+                warnings,
+                f"armsim run {RECORD} --out again",
+                ["sweep.csv", "figure.pdf", RECORD],
+            )
+            introduction = f"A sweep of {len(self.rows):,} cells{studies}; {len(failures) or 'none'} failed."
+            write_page(stage / "index.html", self.document.get("title", "Sweep"), introduction, [section])
+
+
+def _spelled(point: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={label(value)}" for key, value in point.items())
+
+
+def _lay_out(ax: Axes, values: list[Any]) -> np.ndarray:
+    """Where each value lies on the x axis: on a linear or a logarithmic scale, or in a row of names."""
+    if not all(type(value) in (int, float) for value in values):
+        names = [textwrap.fill(str(label(value)), 70 // len(values) + 6, max_lines=4) for value in values]
+        ax.set_xticks(range(len(values)), names, rotation=90 * (len(values) > 6))
+        ax.set_xlim(-0.5, len(values) - 0.5)
+        return np.arange(len(values))
+    x = np.array(values, dtype=float)
+    if len(x) > 2 and x.min() > 0 and x.max() > 20 * x.min() and np.median(x) < 0.25 * x.max():
+        ax.set_xscale("log")
+    elif all(type(value) is int for value in values):
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return x

@@ -1,0 +1,119 @@
+"""`sweep`: an experiment file at every point of a grid."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from armsim import ArmsimError, InputError, TooLargeError
+from armsim.checks import whole
+from armsim.threads import available_cores
+from scenarios.report.folder import require_usable
+from scenarios.study.design import Study, portable, read_experiment_file
+from scenarios.study.document import Document, Source, changed, given
+from scenarios.sweeps.cells import Cell, Store, run_cell, structure, warm_up
+from scenarios.sweeps.grid import checked_grid, points
+from scenarios.sweeps.results import Row, SweepResults
+from scenarios.sweeps.workers import Failure, Runner, dask_cluster, failure_of, local_processes, this_process
+
+MOST_SUBJECTS = 1_000_000  # in all the studies of one cell
+MOST_PROCESSES = 256
+
+
+def sweep(
+    source: Source,
+    vary: Mapping[str, Iterable[Any]],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    studies: int = 1,
+    subjects: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[str, float], None] = lambda task, fraction: None,
+) -> SweepResults:
+    """Run an experiment file at every combination of values, and summarize its outcome in each.
+
+    A cell that fails is reported in the table. Only if every cell fails is the first one's error raised.
+
+    Parameters
+    ----------
+    source, subjects, seed, settings
+        As for `run_study`.
+    vary
+        The values of each dotted key: `{"learner.rate": [0.1, 0.2], "subjects": [8, 16]}`.
+    out
+        The folder to write. Cells are kept there as they finish, and are not run again.
+    studies
+        Independent cohorts in each cell. With more than one, the table has the power of a t test.
+    workers, scheduler
+        The count of local processes (by default one for each core), or the address of a Dask scheduler.
+    """
+    document = read_experiment_file(source, {**(settings or {}), **given(subjects=subjects, seed=seed)})
+    grid, studies = checked_grid(vary), whole("studies", studies)
+    processes = available_cores() if workers is None else whole("workers", workers)
+    if out is not None:
+        require_usable(out, "sweep")
+    store = Store(None if out is None else Path(out) / "cells")
+
+    planned = [_plan(document, point, studies, store) for point in points(grid)]
+    rows = [row for row, _ in planned]
+    waiting = [(row, cell) for row, cell in planned if cell]
+    reused = sum(row.summary is not None for row in rows)
+    if waiting:
+        cells = [cell for _, cell in waiting]
+        processes = min(processes, len(cells), MOST_PROCESSES)
+        alone = scheduler is None and processes == 1
+        with _workers(processes, scheduler) as run:
+            if not alone:
+                _compile(run, cells, progress)
+            progress("Cells", 1 - len(cells) / len(rows))
+            finished = run(partial(run_cell, threads=workers if alone else 1), cells)
+            for count, (index, result) in enumerate(finished, len(rows) - len(cells) + 1):
+                row, cell = waiting[index]
+                if isinstance(result, Failure):
+                    row.error = result.message
+                else:
+                    row.summary = result
+                    store.keep(cell, result)
+                progress("Cells", count / len(rows))
+    if all(row.error for row in rows):
+        raise (ArmsimError if waiting else InputError)(
+            rows[0].error + " (every cell failed)" * (len(rows) > 1)
+        )
+    results = SweepResults(portable(document, grid), grid, studies, rows, reused)
+    if out is not None:
+        results.save(out)
+    return results
+
+
+def _plan(document: Document, point: dict[str, Any], studies: int, store: Store) -> tuple[Row, Cell | None]:
+    """A point's row, and its cell if that has yet to be run."""
+    try:
+        own = changed(document, point)
+        study = Study(own)
+        if study.file.subjects * studies > MOST_SUBJECTS:
+            raise TooLargeError(f"subjects times studies must be at most {MOST_SUBJECTS:,}")
+    except Exception as error:  # a user's own class may raise anything
+        return Row(point, error=failure_of(error).message), None
+    cell = Cell(own, studies, study.fingerprint(studies))
+    row = Row(point, study.file.subjects, study.describe_outcome(), store.load(cell))
+    return row, None if row.summary else cell
+
+
+def _workers(processes: int, scheduler: str | None) -> AbstractContextManager[Runner]:
+    if scheduler is not None:
+        return dask_cluster(scheduler)
+    return this_process() if processes == 1 else local_processes(processes)
+
+
+def _compile(run: Runner, cells: list[Cell], progress: Callable[[str, float], None]) -> None:
+    """Fill Numba's cache from one worker at a time, since workers that compile together race to write it."""
+    distinct = {structure(cell.document): cell for cell in reversed(cells)}
+    for count, cell in enumerate(distinct.values()):
+        progress("Compiling, if this is the first run", count / len(distinct))
+        list(run(warm_up, [cell]))
+    progress("Compiling, if this is the first run", 1.0)
