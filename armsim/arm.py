@@ -11,8 +11,6 @@ from armsim.checks import Array, assign, frozen, one_of, positive, shaped, vecto
 from armsim.errors import InputError
 from armsim.kernels import rigid_body
 
-STRAIGHTEST_ELBOW = 1e-3  # rad; closer to straight or folded, the Jacobian cannot be inverted usefully
-
 
 def _parts(name: str, values: ArrayLike) -> tuple[Array, Array]:
     checked = vectors(name, values)
@@ -84,7 +82,7 @@ class Arm:
         elbow = i2 + m2 * c2**2 + payload * l2**2
         inertia = (i1 + m1 * c1**2 + (m2 + payload) * l1**2 + elbow, l1 * (m2 * c2 + payload * l2), elbow)
         body = rigid_body.Body(l1, l2, side, shoulder, inertia, tuple(viscosity.ravel().tolist()))
-        span = 2 * l1 * l2 * np.cos(STRAIGHTEST_ELBOW)
+        span = 2 * l1 * l2 * np.cos(rigid_body.STRAIGHTEST_ELBOW)
         assign(
             self,
             viscosity=tuple(map(tuple, viscosity.tolist())),

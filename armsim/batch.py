@@ -11,7 +11,7 @@ from armsim.errors import DivergenceError, InputError, TooLargeError
 from armsim.field import Field
 from armsim.kernels import integrator
 from armsim.kernels.commands import layout
-from armsim.kernels.forces import SIMULTANEOUS, NonlinearField
+from armsim.kernels.forces import SIMULTANEOUS
 from armsim.kernels.lanes import WIDTH
 from armsim.noise import Noise
 from armsim.policy import Policy
@@ -32,6 +32,7 @@ _CAUSES = {
     integrator.NOT_FINITE: "a force was not finite; check that a custom field neither raises nor returns NaN",
 }
 
+_TIME_ZERO = frozen(np.zeros(1))
 NO_JUMP = frozen(np.array([[np.inf, 0.0, 0.0]]))
 _ONE_STREAM, _NO_NOISE, _UNRECORDED = (
     frozen(np.zeros(1, np.int64)),
@@ -104,11 +105,11 @@ def run_batch(
     seed: int = 0,
     streams: np.ndarray = _ONE_STREAM,
     jumps: Array = NO_JUMP,
-    nonlinear: NonlinearField | None = None,
+    origins: Array = _TIME_ZERO,
     record: tuple[str, ...] = (),
     workers: int | None = None,
 ) -> Recording:
-    """Integrate `size` reaches. Reach i has policy, noise and jump `i // repeats`, and field `i // field_repeats`."""
+    """Integrate `size` reaches. Reach i has the field `i // field_repeats`, and row `i // repeats` of the rest."""
     states, commands = arm.states, arm.commands
     if policy.sizes != (states, commands):
         raise InputError(
@@ -134,7 +135,7 @@ def run_batch(
         *clock, tolerance, lockstep, repeats, field_repeats, *flags, interval, sensed, seed
     )
     model = settings, (0.0,) * states, arm.constants, arm.actuator.constants
-    world = field.linear, field.pulses, nonlinear or field.nonlinear(), deviations, streams, jumps
+    world = field.linear, field.pulses, field.nonlinear(), deviations, streams, jumps, origins
     first_work_row = layout(states, commands).work
 
     def work(first: int, count: int) -> None:

@@ -73,7 +73,12 @@ def plot_ellipse(
 
 
 def plot_field(
-    field: Field, ax: Axes | None = None, *, top_speed: float = 0.5, at: ArrayLike = (0.0, 0.0)
+    field: Field,
+    ax: Axes | None = None,
+    *,
+    top_speed: float = 0.5,
+    at: ArrayLike = (0.0, 0.0),
+    key: bool = True,
 ) -> Axes:
     """Arrows of the force on the hand at the position `at` (m), against its velocity, for the first reach."""
     ax = axes_or_new(ax)
@@ -82,9 +87,16 @@ def plot_field(
     force = field[0].force(at, velocity)
     largest = float(f"{np.linalg.norm(force, axis=1).max():.1g}") or 1.0
     arrows = ax.quiver(
-        *velocity.T, *force.T, color=GREY, angles="xy", scale_units="xy", scale=4 * largest / top_speed
+        *velocity.T,
+        *force.T,
+        color=GREY,
+        pivot="middle",
+        angles="xy",
+        scale_units="xy",
+        scale=3.5 * largest / top_speed,
     )
-    ax.quiverkey(arrows, 0.88, 0.04, largest, f"{largest:g} N", labelpos="W", color=BLACK)
+    if key:
+        ax.quiverkey(arrows, 0.3, 0.05, largest, f"{largest:g} N", labelpos="W", color=BLACK)
     limits = (-1.4 * top_speed, 1.4 * top_speed)
     ax.set(
         xlabel="Hand velocity x (m/s)",

@@ -12,7 +12,7 @@ from armsim.policy import Policy
 from armsim.simulation import STABLE
 from armsim.trajectories import hand_states
 
-_NUDGE = 2.0**-22  # balances truncation and rounding for coefficients of order 0.1 to 10
+_NUDGE = 2.0**-19  # balances truncation and rounding for coefficients of order 0.1 to 10
 
 
 def sensitivity(
@@ -29,7 +29,7 @@ def sensitivity(
     `directions` is a stack of k viscous, elastic, inertial or constant fields. Returns the hand's position and
     velocity, (n, t, 4), and their derivatives, (n, k, t, 4), at the times that `simulate` would give.
 
-    These are forward differences, good to about six digits. Each block of the integrator holds the reach
+    These are forward differences, good to about five digits. Each block of the integrator holds the reach
     itself beside its nudged copies, all taking the same steps, so error control adds no noise to them.
     """
     base = as_field(field)

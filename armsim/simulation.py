@@ -21,7 +21,7 @@ from armsim.trajectories import Trajectories
 DEFAULT_STEP = 0.005  # s
 
 # The largest error estimate, in radians, that one step may have before it is halved.
-ACCURATE = 2e-7  # keeps hand paths within 1e-6 m
+ACCURATE = 5e-8  # keeps hand paths within 1e-6 m
 STABLE = 1e-4  # only catches a step that is unstable or grossly wrong
 
 
@@ -211,38 +211,22 @@ def advance(
     """The (n, states) state after holding a command for `interval` s, on the same integrator as `simulate`.
 
     `state` is (states,) and `command` (commands,), or either has a first axis of n. `time` is the clock at
-    the start, in s, which pulses and custom fields read. Give each call its own seed or streams.
+    the start, in s, which fields and motor noise follow: with the same seed, a run of calls meets the same
+    noise as one `simulate`.
     """
     start, held = batched("state", state, arm.states), batched("command", command, arm.commands)
-    now, world = batched("time", time), as_field(field)
-    size = batch_size(
-        state=len(start), command=len(held), time=len(now), field=len(world), noise=len(noise or [0])
+    now, world = positive("time", batched("time", time), or_zero=True), as_field(field)
+    sizes = {"state": len(start), "command": len(held), "time": len(now), "noise": len(noise or [0])}
+    size, clock = (
+        batch_size(**sizes, field=len(world)),
+        Clock.over(positive("interval", interval), DEFAULT_STEP, 0),
     )
-    if world.pulses.size:
-        pulses = world.pulses - now[:, None, None] * np.array([1.0, 1.0, 0.0, 0.0])
-        world = Field(
-            world.linear, pulses, world.bases, world.basis_forces, world.functions, world.function_scales
-        )
-    zeros = [
-        np.zeros((1, 1, *shape)) for shape in ((1, arm.states), (arm.commands, arm.states), (arm.commands, 2))
-    ]
-    policy = Policy.unchecked(
-        PolicyTables(start, np.zeros((1, 1)), held[:, None, None], *zeros), None, interval
+    shapes = (1, arm.states), (arm.commands, arm.states), (arm.commands, 2)
+    tables = PolicyTables(
+        start, np.zeros((1, 1)), held[:, None, None], *(np.zeros((1, 1, *s)) for s in shapes)
     )
-    clock = Clock.over(positive("interval", interval), DEFAULT_STEP, every=0)
-    randomness = (
-        {"noise": noise, "seed": as_seed(seed), "streams": as_streams(streams, size)} if noise else {}
-    )
-    out = run_batch(
-        arm,
-        policy,
-        world,
-        clock,
-        ACCURATE,
-        size,
-        nonlinear=world.nonlinear(now),
-        workers=workers,
-        **randomness,
-    )  # type: ignore[arg-type]
+    policy = Policy.unchecked(tables, None, clock.duration)
+    options: dict[str, Any] = {"noise": noise, "seed": as_seed(seed), "streams": as_streams(streams, size)}
+    out = run_batch(arm, policy, world, clock, ACCURATE, size, origins=now, workers=workers, **options)
     out.raise_on_failure()
     return out.states[:, 0]

@@ -92,9 +92,10 @@ class Reach:
         """Some reaches of the batch."""
         if isinstance(rows, int | np.integer):
             rows = [range(len(self))[rows]]
-        names = "start", "target", "duration", "via", "via_times", "bar"
-        parts = {name: take_rows(part, rows) for name in names if (part := getattr(self, name)) is not None}
-        return Reach(hold=self.hold, **parts)
+        parts = {name: take_rows(part, rows) for name, part in vars(self).items() if type(part) is np.ndarray}
+        some = object.__new__(Reach)  # already checked
+        assign(some, **vars(self) | parts | {"_size": max(map(len, parts.values()))})
+        return some
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reach, (self.start, self.target, self.duration, self.hold, self.via, self.via_times, self.bar)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from armsim.arm import Arm
 from armsim.checks import Array, batched, frozen, require_memory, shaped
 from armsim.errors import InputError
-from armsim.field import Field
+from armsim.field import NO_FIELD, Field
 from armsim.kernels.readouts import fill_hand_states
 from armsim.threads import run_in_chunks
 
@@ -195,21 +195,24 @@ class Trajectories:
         """(n, t, 2) force of the field on the hand, N."""
         return self._signal("force")
 
-    def _wall(self) -> Field | None:
-        return self._run.field.wall if self._run else None
+    @property
+    def field(self) -> Field | None:
+        """The field of each reach, if these come straight from `simulate`."""
+        if self._run is None:
+            return None
+        return self._run.field[np.arange(len(self)) // (len(self) // len(self._run.field))]
 
     @cached_property
     def wall_force(self) -> Array:
         """(n, t, 2) force of a channel's walls on the hand, N; zero for a reach outside a channel."""
-        wall = self._wall()
-        if wall is None:
-            return np.zeros_like(self.hand_position) if self._run else self._signal("wall_force")
-        rows = np.arange(len(self)) // (len(self) // len(wall))
-        return wall[rows].force(self.hand_position, self.hand_velocity)
+        if (field := self.field) is None:
+            return self._signal("wall_force")
+        return (field.wall or NO_FIELD).force(self.hand_position, self.hand_velocity)
 
     def stored_signals(self) -> dict[str, Array]:
         """The signals that cannot be computed from the others."""
-        return self.signals | ({"wall_force": self.wall_force} if self._wall() else {})
+        in_channel = self._run and self._run.field.wall
+        return self.signals | ({"wall_force": self.wall_force} if in_channel else {})
 
     def __getitem__(self, rows: Any) -> "Trajectories":
         """Some of the reaches."""

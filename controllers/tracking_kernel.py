@@ -31,6 +31,7 @@ from armsim.kernels.lanes import (
     where,
 )
 from armsim.kernels.rigid_body import (
+    STRAIGHTEST_ELBOW,
     Body,
     angles_of,
     centripetal,
@@ -131,7 +132,8 @@ def fit_tracking(
         field = read_linear_field(linear, row, True, True)
         path_at, times_at, knots_at = row_start(path, row), row_start(path_times, row), row_start(knots, row)
         hand = gather(path, path_at, 0), gather(path, path_at, 6)
-        angles, error, jac = _start_angles(body, hand, scratch), spread(0.0), (row, row, row, row)
+        angles, jac = _start_angles(body, hand, scratch), (row, row, row, row)
+        error = where(abs(angles[1] - np.pi / 2) <= np.pi / 2 - STRAIGHTEST_ELBOW, 0.0, np.inf)
         for i in range(4):
             scatter(start, 4.0 * row, i, angles[i] if i < 2 else spread(0.0))
 

@@ -30,8 +30,11 @@ _UNITS = {  # the field that one unit of each parameter stands for
 _SAMPLE_INTERVAL = 0.01  # s; the interval at which the observation noise is stated
 
 # If B has independent entries of unit variance, W = J' B J has this covariance at a right-angled elbow.
+# It is the sum of the covariances of W's curl and of its symmetric part.
 _JACOBIAN = Arm().jacobian([0.0, np.pi / 2])
-_BODY_SHAPE = np.kron(_JACOBIAN.T @ _JACOBIAN, _JACOBIAN.T @ _JACOBIAN)
+_CURL = np.linalg.det(_JACOBIAN) * np.array([0.0, 1.0, -1.0, 0.0])
+_CURL_SHAPE = np.outer(_CURL, _CURL) / 2
+_SYMMETRIC_SHAPE = np.kron(_JACOBIAN.T @ _JACOBIAN, _JACOBIAN.T @ _JACOBIAN) - _CURL_SHAPE
 
 
 class SourceBelief(NamedTuple):
@@ -77,6 +80,9 @@ class SourceEstimator:
     body_variance, world_variance
         Of each entry of the viscosity as felt at the hand, (N s/m)^2, so that equal values are equal
         uncertainty. W's prior is that of J' B J for the default arm with a right-angled elbow.
+    body_curl_ratio
+        The variance of W's curl, its antisymmetric part, as a share of that. Muscles resist motion with a
+        nearly symmetric viscosity, so a curl is more likely to be the world's doing.
     body_retention, world_retention
         The share kept from one trial to the next.
     fast_body_variance, fast_world_variance, fast_retention
@@ -90,18 +96,19 @@ class SourceEstimator:
         filter that trusts its senses sees from the change of the Jacobian that a robot's field is extrinsic.
     """
 
-    body_variance: Any = 9.0
-    body_retention: Any = 0.998
-    world_variance: Any = 9.0
-    world_retention: Any = 0.95
+    body_variance: Any = 6.5
+    body_curl_ratio: Any = 0.075
+    body_retention: Any = 0.9997
+    world_variance: Any = 14.0
+    world_retention: Any = 0.963
     fast_body_variance: Any = 0.0
     fast_world_variance: Any = 0.0
     fast_retention: Any = 0.7
     payload_variance: Any = 0.0
     payload_retention: Any = 0.99
-    nondominant_ratio: Any = 10.0
-    position_noise: Any = 0.3
-    velocity_noise: Any = 3.0
+    nondominant_ratio: Any = 35.0
+    position_noise: Any = 0.25
+    velocity_noise: Any = 6.5
     dominant: str = "right"
 
     def __post_init__(self) -> None:
@@ -128,11 +135,12 @@ class SourceEstimator:
     @cached_property
     def _sources(self) -> list[_Source]:
         def source(name: str, kind: str, side: str | None, variance: Any, retention: Any) -> _Source:
-            shape = _BODY_SHAPE if kind == "body" else np.eye(len(_UNITS[kind]))
+            shape = body_shape if kind == "body" else np.eye(len(_UNITS[kind]))
             return _Source(
-                name, kind, side, np.multiply.outer(np.atleast_1d(variance), shape), np.atleast_1d(retention)
+                name, kind, side, np.reshape(variance, (-1, 1, 1)) * shape, np.atleast_1d(retention)
             )
 
+        body_shape = _SYMMETRIC_SHAPE + np.reshape(self.body_curl_ratio, (-1, 1, 1)) * _CURL_SHAPE
         sources = []
         for side in "right", "left":
             ratio = 1.0 if side == self.dominant else self.nondominant_ratio

@@ -1,23 +1,27 @@
 """The one loop of every experiment on the arm: expect, plan, move, observe, learn."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from armsim import Channel, DivergenceError, Field, InputError, Policy, Reach, Trajectories, simulate
-from armsim.checks import Array, frozen, one_of, require_memory
+from armsim import DivergenceError, InputError, Reach, Trajectories, simulate
+from armsim.checks import Array, one_of, require_memory
 from armsim.noise import standard_normals
-from armsim.simulation import ACCURATE
 from armsim.trajectories import hand_states
 from learners.base import Context, Observation
-from scenarios.display import show
+from scenarios.block import Block, split_into_blocks
 from scenarios.experiment import Experiment, Subject
-from scenarios.measures import Block, measure
+from scenarios.measures import measure
 from scenarios.results import Results
 from scenarios.schedule import Schedule
 
-_BLOCK_REACHES = 4096  # trials are prepared and measured in blocks of about this many reaches
+_TOLERANCE = 1e-6  # rad, for one step; it keeps the hand within about 1e-6 m at the usual 10 ms
+_PRIOR = (
+    "mean",
+    "covariance",
+)  # recorded before each trial; the rest of a belief describes the trial just made
 
 
 def run_experiment(
@@ -46,36 +50,36 @@ def run_experiment(
     """
     import pandas as pd
 
-    schedule = Schedule(experiment, subjects, seed, first_subject)
-    cohort = _Cohort(schedule, subject or Subject(), history, workers)
-    names = [phase.name for phase in experiment.phases]
-    kept = names * paths if isinstance(paths, bool) else [paths] if isinstance(paths, str) else list(paths)
-    kept_trials = np.isin(schedule.phase, [i for i, name in enumerate(names) if name in kept])
-    for name in kept:
-        one_of("phase", name, names)
-    samples = experiment.window / experiment.interval + 1
-    require_memory(160.0 * subjects * kept_trials.sum() * samples, "keeping these paths", "keep fewer phases")
-
-    blocks = cohort.blocks()
+    schedule, subject = Schedule(experiment, subjects, seed, first_subject), subject or Subject()
+    kept = _kept_trials(schedule, paths)
+    cohort, blocks = _Cohort(schedule, subject, history, workers), split_into_blocks(schedule, subject)
+    sides = np.concatenate([np.full(len(block.trials), block.arm.side) for block in blocks])
     measures, movements = [], []
     for block in blocks:
         moved = cohort.run(block, progress)
-        measures.append(measure(block, moved, cohort.null_reaches(block), schedule))
-        if kept_trials[block.trials[0]]:
+        measures.append(measure(block, moved, cohort.null_reaches(block)))
+        if kept[block.trials[0]]:
             movements.append(moved)
 
-    # Blocks are trial by trial; the table is subject by subject.
-    columns = {
-        key: np.concatenate([part[key] for part in measures]).reshape(-1, subjects).T.ravel()
-        for key in measures[0]
-    }
-    sides = np.concatenate([np.full(len(block.trials), block.arm.side) for block in blocks])
+    def by_subject(by_trial: np.ndarray) -> np.ndarray:
+        return by_trial.reshape(-1, subjects).T.ravel()
+
+    columns = {name: by_subject(np.concatenate([part[name] for part in measures])) for name in measures[0]}
     table = pd.DataFrame(schedule.labels() | {"side": pd.Categorical(np.tile(sides, subjects))} | columns)
     if not movements:
         return Results(table, cohort.history, schedule.seed)
-    order = np.arange(subjects * kept_trials.sum()).reshape(-1, subjects).T.ravel()
-    rows = np.flatnonzero(np.tile(kept_trials, subjects))
-    return Results(table, cohort.history, schedule.seed, Trajectories.concatenate(movements)[order], rows)
+    ordered = Trajectories.concatenate(movements)[by_subject(np.arange(subjects * kept.sum()))]
+    return Results(table, cohort.history, schedule.seed, ordered, np.flatnonzero(np.tile(kept, subjects)))
+
+
+def _kept_trials(schedule: Schedule, paths: bool | Collection[str]) -> np.ndarray:
+    experiment = schedule.experiment
+    names = [phase.name for phase in experiment.phases]
+    wanted = names * paths if isinstance(paths, bool) else [paths] if isinstance(paths, str) else paths
+    kept = np.isin(names, [one_of("phase", name, names) for name in wanted])[schedule.phase]
+    samples = schedule.size * kept.sum() * (experiment.window / experiment.interval + 1)
+    require_memory(200.0 * samples, "keeping these paths", "keep fewer phases")
+    return kept
 
 
 class _Cohort:
@@ -89,151 +93,86 @@ class _Cohort:
             raise InputError("`perturbation` has no meaning on the arm; use a field, a rotation or a shift")
         if subject.noise and len(subject.noise) not in (1, schedule.size):
             raise InputError(f"the noise has values for {len(subject.noise)} subjects, not {schedule.size}")
-        if getattr(learner, "one_number", False) and len(experiment.kinds) > 1:
-            raise InputError(
-                f"this learner learns one number, but the experiment mixes {' and '.join(experiment.kinds)}"
-            )
-        self.schedule, self.experiment, self.subject, self.workers = schedule, experiment, subject, workers
-        self.template = schedule.for_subjects(experiment.template)
-        self.motor_seed, self.sensory_seed = schedule.seed_for("motor"), schedule.seed_for("senses")
-
-        fields = [condition.field for condition in experiment.conditions]
-        counts = np.array([len(field) for field in fields])[:, None]
-        self.fields = Field.stack(fields)
-        self.field_rows = (
-            np.cumsum(counts)[:, None] - counts + schedule.subjects % counts
-        )  # (conditions, subjects)
-
+        if getattr(learner, "one_number", False):
+            experiment.require_one_kind()
+            learner = learner.for_cues(len(experiment.conditions[0].cue))
+        self.schedule, self.subject, self.learner, self.workers = schedule, subject, learner, workers
+        self.move = partial(
+            simulate,
+            duration=experiment.window,
+            dt=experiment.interval,
+            tolerance=_TOLERANCE,
+            workers=workers,
+        )
         self.belief = learner and learner.start(schedule.size)
         parts = self.belief._asdict() if learner else {}
-        parts = {name: part for name, part in parts.items() if whole_history or name == "mean"}
+        parts = {
+            name: part for name, part in parts.items() if name == "mean" or (whole_history and part.size)
+        }
         size = float(schedule.trials * sum(part.nbytes for part in parts.values()))
         require_memory(size, "the learner's history", "use fewer subjects or trials")
-        self.history = {
-            name: np.empty((schedule.size, schedule.trials, *part.shape[1:])) for name, part in parts.items()
-        }
-
-    def blocks(self) -> list[Block]:
-        """Every trial's arm and reach, checked before the first is run."""
-        schedule, length, blocks = self.schedule, max(_BLOCK_REACHES // self.schedule.size, 1), []
-        for index, phase in enumerate(self.experiment.phases):
-            arm = self.subject.arm_on(phase.side)
-            in_phase = np.flatnonzero(schedule.phase == index)
-            for trials in np.split(in_phase, range(length, len(in_phase), length)):
-                direction = _by_trial(schedule.direction, trials, schedule.size)
-                start = phase.workspace_center(arm) + _by_trial(schedule.offset, trials, schedule.size)
-                target = start + phase.targets.distance * np.stack(
-                    [np.cos(direction), np.sin(direction)], axis=-1
-                )
-                arm.require_reachable(start, f"phase {phase.name!r}: a start")
-                arm.require_reachable(target, f"phase {phase.name!r}: a target")
-                condition = _by_trial(schedule.condition, trials, schedule.size)
-                blocks.append(Block(arm, trials, condition, direction, frozen(start), frozen(target)))
-        return blocks
-
-    def _move(
-        self, block: Block, policy: Policy, field: Field | None, noise: Any, seed: int, streams: Any
-    ) -> Trajectories:
-        window, interval = self.experiment.window, self.experiment.interval
-        options: dict[str, Any] = {
-            "seed": seed,
-            "streams": streams,
-            "tolerance": ACCURATE,
-            "workers": self.workers,
-        }
-        return simulate(block.arm, policy, field, window, interval, noise=noise, **options)
+        shape = schedule.size, schedule.trials
+        self.history = {name: np.empty((*shape, *part.shape[1:])) for name, part in parts.items()}
 
     def run(self, block: Block, progress: Callable[[float], None]) -> Trajectories:
         """Run a block's trials in order, and return its reaches, trial by trial."""
-        schedule, subject, learner, size = (
-            self.schedule,
-            self.subject,
-            self.subject.learner,
-            self.schedule.size,
-        )
-        holding, cue, aim, passive, channel, feedback, blur = (
-            block.setting(self.experiment, name)
-            for name in ("holding", "cue", "aim", "passive", "channel", "feedback", "blur")
-        )
-        gain, streams = _by_trial(schedule.gain, block.trials, size), schedule.streams(block.trials[:, None])
-        draws = standard_normals(schedule.seed_for("learner"), streams.ravel(), 6).reshape(-1, size, 6)
-        screen = self._screen(block, gain, blur * draws[..., 4])
-        fields = (
-            self.fields[self.field_rows[block.condition, np.arange(size)].ravel()] * (gain * ~channel).ravel()
-        )
-        if channel.any():
-            fields += Channel(block.start.reshape(-1, 2), block.target.reshape(-1, 2)) * channel.ravel()
-        reaches = Reach(block.start.reshape(-1, 2), block.target.reshape(-1, 2), self.experiment.duration)
-        kind, states = self.experiment.kinds[0], []
+        schedule, learner, noise, arm = self.schedule, self.learner, self.subject.noise, block.arm
+        holding, cue, aim, passive = map(block.setting, ("holding", "cue", "aim", "passive"))
+        feedback, blur = block.setting("feedback"), block.setting("blur")
+        reaches, fields, streams = block.reaches(), block.fields(), block.streams
+        draws, motor_seed = block.normals("learner", getattr(learner, "draws", 4)), schedule.seed_for("motor")
+        unit = schedule.experiment.kinds[0], schedule.for_subjects(schedule.experiment.template)
+        sensory_seed, states = schedule.seed_for("senses"), []
 
         for i, trial in enumerate(block.trials.tolist()):
-            rows = slice(i * size, (i + 1) * size)
-            reach = reaches[rows]
-            context = Context(
-                block.arm, reach, holding[i], block.direction[i], cue[i], aim[i], passive[i], kind, self.template,
-                draws[i, :, :4], self.workers,
-            )  # fmt: skip
+            rows = slice(i * schedule.size, (i + 1) * schedule.size)
+            told = holding[i], block.direction[i], cue[i], aim[i], passive[i]
+            context = Context(arm, reaches[rows], *told, *unit, draws[i], self.workers)
             if learner and schedule.rest[trial]:
                 self.belief = learner.rest(self.belief, schedule.rest[trial])
-            for name, record in self.history.items():
-                record[:, trial] = getattr(self.belief, name)
+            prior = self.belief
             try:
-                expected = learner and learner.expect(self.belief, context)
-                policy = subject.controller.plan(block.arm, reach, expected)
-                moved = self._move(block, policy, fields[rows], subject.noise, self.motor_seed, streams[i])
+                expected = learner and learner.expect(prior, context)
+                policy = self.subject.controller.plan(arm, context.reach, expected)
+                moved = self.move(arm, policy, fields[rows], noise=noise, seed=motor_seed, streams=streams[i])
                 if learner:
-                    seen = self._observe(block, i, moved, screen, streams[i])
-                    observed = Observation(moved.time, seen, feedback[i], blur[i])
-                    self.belief = learner.update(self.belief, context, policy, observed)
+                    hand = hand_states(arm, moved.state, self.workers)
+                    errors = self._sensory_errors(sensory_seed, streams[i], len(moved.time))
+                    seen = block.cursor(i, hand) + errors
+                    observed = Observation(moved.time, seen, feedback[i], blur[i], hand + errors)
+                    self.belief = learner.update(prior, context, policy, observed)
             except DivergenceError as error:
                 raise DivergenceError(f"on trial {trial + 1}, {error}") from None
+            for name, record in self.history.items():
+                record[:, trial] = getattr(prior if name in _PRIOR else self.belief, name)
             states.append(moved.state)
             progress((trial + 1) / schedule.trials)
 
         paths = Trajectories(
-            moved.time, {"state": np.concatenate(states)}, reaches.start, reaches.target, arm=block.arm
+            moved.time, {"state": np.concatenate(states)}, reaches.start, reaches.target, arm=arm
         )
         if fields.wall:
             paths.signals["wall_force"] = fields.wall.force(paths.hand_position, paths.hand_velocity)
         return paths
 
-    def _screen(self, block: Block, gain: Array, blur_error: Array) -> tuple[Array, Array, np.ndarray] | None:
-        """Each trial's rotation, shift and clamp, or None if the cursor is the hand throughout."""
-        clamped = _by_trial(self.schedule.clamped, block.trials, self.schedule.size)
-        imposed = blur_error + _by_trial(self.schedule.clamp, block.trials, self.schedule.size)
-        rotation, shift = (
-            block.setting(self.experiment, name) * gain * ~clamped for name in ("rotation", "shift")
-        )
-        screen = (
-            (rotation + imposed, shift)
-            if self.experiment.kinds[0] == "rotation"
-            else (rotation, shift + imposed)
-        )
-        return (*screen, clamped) if clamped.any() or np.any(screen) else None
-
-    def _observe(self, block: Block, i: int, moved: Trajectories, screen: Any, streams: np.ndarray) -> Array:
-        seen = hand_states(block.arm, moved.state, self.workers)
-        if screen:
-            seen = show(seen, block.start[i], block.direction[i], *(part[i] for part in screen))
+    def _sensory_errors(self, seed: int, streams: np.ndarray, samples: int) -> Array | float:
         position, velocity = self.subject.sensed_position, self.subject.sensed_velocity
-        if position or velocity:
-            errors = standard_normals(self.sensory_seed, streams, seen[0].size).reshape(seen.shape)
-            seen += errors * (position, position, velocity, velocity)
-        return seen
+        if not (position or velocity):
+            return 0.0
+        draws = standard_normals(seed, streams, 4 * samples)
+        return (draws * np.tile((position, position, velocity, velocity), samples)).reshape(-1, samples, 4)
 
     def null_reaches(self, block: Block) -> Trajectories:
         """The same subjects' same reaches before any learning, in no field, with noise of their own."""
+        schedule, noise = self.schedule, self.subject.noise
         ends = np.concatenate([block.start, block.target], axis=-1).reshape(-1, 4)
-        distinct, which = np.unique(ends, axis=0, return_inverse=True)
-        policy = self.subject.controller.plan(
-            block.arm, Reach(distinct[:, :2], distinct[:, 2:], self.experiment.duration)
+        distinct, which = np.unique(ends.view("V32"), return_inverse=True)
+        start, target = np.hsplit(distinct.view(float).reshape(-1, 4), 2)
+        policy = self.subject.controller.plan(block.arm, Reach(start, target, schedule.experiment.duration))
+        if not noise:
+            return self.move(block.arm, policy)[which.ravel()]
+        policy, noise = policy[which.ravel()], noise[np.arange(len(ends)) % schedule.size]
+        randomness: dict[str, Any] = {"seed": schedule.seed_for("null"), "streams": block.streams.ravel()}
+        return self.move(
+            block.arm, policy, noise=noise, repeats=len(ends) // max(len(policy), len(noise)), **randomness
         )
-        noise = self.subject.noise and self.subject.noise[np.arange(len(ends)) % self.schedule.size]
-        streams = self.schedule.streams(block.trials[:, None]).ravel()
-        return self._move(block, policy[which.ravel()], None, noise, self.schedule.seed_for("null"), streams)
-
-
-def _by_trial(table: np.ndarray, trials: np.ndarray, subjects: int) -> np.ndarray:
-    """Some trials of a schedule's array, as (trials, subjects, ...)."""
-    part = table[:, trials].swapaxes(0, 1)
-    return np.ascontiguousarray(np.broadcast_to(part, (len(trials), subjects, *part.shape[2:])))

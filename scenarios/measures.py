@@ -1,34 +1,17 @@
 """The columns that describe each reach of an experiment on the arm."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from armsim import Arm, Trajectories, metrics
+from armsim import Trajectories, metrics
 from armsim.checks import Array
-from scenarios.experiment import Experiment
-from scenarios.schedule import Schedule
+from scenarios.block import Block
 
 
-class Block(NamedTuple):
-    """Consecutive trials of one phase. Arrays are (trials, subjects, ...)."""
-
-    arm: Arm
-    trials: np.ndarray  # (trials,) counted from 0
-    condition: np.ndarray  # index in `Experiment.conditions`
-    direction: Array
-    start: Array
-    target: Array
-
-    def setting(self, experiment: Experiment, name: str) -> np.ndarray:
-        return np.array([getattr(phase, name) for phase in experiment.conditions])[self.condition]
-
-
-def measure(block: Block, paths: Trajectories, null: Trajectories, schedule: Schedule) -> dict[str, Array]:
+def measure(block: Block, paths: Trajectories, null: Trajectories) -> dict[str, Array]:
     """The measures of a block's reaches, trial by trial. `null` has the same reaches before any learning."""
-    experiment = schedule.experiment
+    schedule, experiment = block.schedule, block.schedule.experiment
     index = np.full(len(paths), np.nan)
-    (in_channel,) = block.setting(experiment, "channel").ravel().nonzero()
+    (in_channel,) = block.setting("channel").ravel().nonzero()
     if len(in_channel):
         template = schedule.for_subjects(experiment.template)[in_channel % schedule.size]
         index[in_channel] = metrics.adaptation_index(paths[in_channel], template)

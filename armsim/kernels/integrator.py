@@ -146,6 +146,7 @@ def integrate(
     noise: np.ndarray,
     streams: np.ndarray,
     jumps: np.ndarray,
+    origins: np.ndarray,
     scratch: np.ndarray,
     states: np.ndarray,
     commands: np.ndarray,
@@ -154,6 +155,7 @@ def integrate(
 ) -> None:
     """Run reaches `first` to `first + count`. `blank` is as long as the state, and so selects the actuator.
 
+    `origins` is the time on the world's clock, which fields and noise follow, at which each reach starts.
     `policy` and `feedback` hold the rows from `first_policy` on. `commands` and `forces` are filled unless
     they are empty. `failures` gets a code and a time for each reach.
     """
@@ -173,7 +175,8 @@ def integrate(
         zero = spread(0.0)
         pose, rate, push = pose_of(state[0], state[1]), state, field.force
         time = next_event = knot = next_knot = failure = failed_at = zero
-        piece = tick = spread(-1.0)
+        origin = gather(origins, row_start(origins, source), 0)
+        piece, tick = spread(-1.0), floor((origin + SIMULTANEOUS) / settings.noise_interval) - 1.0
         next_tick = spread(0.0 if settings.noise_interval < np.inf else np.inf)
         limit = spread(settings.dt)
         sample, until_sample = 0, 0 if settings.every <= settings.steps else settings.steps
@@ -190,7 +193,7 @@ def integrate(
                     goal = where(jumped, (jump_x, jump_y), (zero, zero))
                     if any_lane(next_tick <= now):
                         tick = where(next_tick <= now, tick + 1.0, tick)
-                        next_tick = (tick + 1.0) * settings.noise_interval
+                        next_tick = (tick + 1.0) * settings.noise_interval - origin
                         draw_noise(scratch, state, noise, source, key, tick, settings.sensed)
                     while any_lane(next_knot <= now):
                         reached = next_knot <= now
@@ -200,12 +203,12 @@ def integrate(
                         if len(feedback.links):
                             tick_filter(scratch, state, goal, policy, feedback, row, piece, key, reached)
                     hold_offsets(scratch, state, goal, policy, row, piece)
-                    push, next_edge = add_pulses(field.force, pulses, field_row, time)
-                    next_event = minimum(minimum(next_knot, next_tick), next_edge)
+                    push, next_edge = add_pulses(field.force, pulses, field_row, origin + time)
+                    next_event = minimum(minimum(next_knot, next_tick), next_edge - origin)
                     next_event = minimum(next_event, where(jumped, np.inf, jump_time))
                 system = world, scratch, push
                 if any_lane(due) or (arrived and recording and extras):
-                    inputs = time, drive_at(scratch, state, time - knot)
+                    inputs = origin + time, drive_at(scratch, state, time - knot)
                     fresh, command, force = _closed_loop(system, inputs, state, pose)
                     rate = where(due, fresh, rate)
                     if arrived and recording and commands.size:
@@ -223,8 +226,8 @@ def integrate(
                     stop = where(parts > 1.0, time + h / parts, stop)
                     h = stop - time
                 h = where(moving, h, 0.0)
-                middle = time + 0.5 * h, drive_at(scratch, state, time + 0.5 * h - knot)
-                final = stop, drive_at(scratch, state, stop - knot)
+                middle = origin + time + 0.5 * h, drive_at(scratch, state, time + 0.5 * h - knot)
+                final = origin + stop, drive_at(scratch, state, stop - knot)
                 new_state, new_pose, k4 = _step(system, middle, final, state, pose, rate, h)
                 new_rate = _rate(system, final, new_state, new_pose)
 

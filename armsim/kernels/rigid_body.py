@@ -13,6 +13,8 @@ from armsim.kernels.elementary import sincos
 from armsim.kernels.jit import inlined
 from armsim.kernels.lanes import Real, Reals, gather_tuple, sqrt
 
+STRAIGHTEST_ELBOW = 1e-3  # rad; closer to straight or folded, the Jacobian cannot be inverted usefully
+
 
 class Body(NamedTuple):
     """An arm, reduced to the constants of its equations."""

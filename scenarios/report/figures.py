@@ -42,6 +42,15 @@ def panels(
     return figure, figure.subplot_mosaic(mosaic, **options)
 
 
+def panel_rows(heights: dict[str, float], width: float = PAGE_WIDTH) -> tuple[Figure, dict[str, Axes]]:
+    """As `panels`, for rows whose columns do not line up: `{"ABCD": 1.9, "EFG": 2.4}`, in inches."""
+    figure = Figure(figsize=(width, sum(heights.values())), layout="constrained")
+    rows = figure.subfigures(len(heights), squeeze=False, height_ratios=list(heights.values()))[:, 0]
+    return figure, {
+        k: ax for row, letters in zip(rows, heights) for k, ax in row.subplot_mosaic(letters).items()
+    }
+
+
 def title(ax: Axes, text: str) -> None:
     """Title a panel from `panels` with its letter."""
     ax.set_title(f"{ax.get_label()}   {text}")

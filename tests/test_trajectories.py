@@ -1,0 +1,110 @@
+"""Metrics, files and plots."""
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+from scipy.io import loadmat
+
+from armsim import (
+    Arm,
+    Channel,
+    CurlField,
+    InputError,
+    JointViscousField,
+    Reach,
+    TorqueFilter,
+    Trajectories,
+    metrics,
+    plots,
+    simulate,
+)
+from armsim.animation import save_gif
+from armsim.files import write_csv
+from controllers import MinimumJerk
+
+ARM, JERK = Arm(), MinimumJerk()
+REACH = Reach.center_out(ARM.hand_position(np.radians([45, 90])))
+
+
+def arc(samples=101):
+    """Along +y, bowing 1 cm to the left, fastest half-way."""
+    time = np.linspace(0, 1, 101)
+    position = np.column_stack([-0.01 * np.sin(np.pi * time) ** 2, 0.05 * (1 - np.cos(np.pi * time))])
+    position[samples:] = np.nan
+    return Trajectories(time, {"hand_position": position[None]}, [0, 0], [0, 0.1])
+
+
+@pytest.mark.parametrize("samples", [101, 80])
+def test_metrics_of_a_known_arc(samples):
+    paths = arc(samples)
+    for at in "largest", "peak speed", 0.5:
+        assert metrics.lateral_error(paths, at) == pytest.approx(0.01)
+    assert metrics.initial_direction(paths) == pytest.approx(np.arctan(0.2))
+    assert metrics.peak_speed(paths) == pytest.approx(0.05 * np.pi, rel=1e-3)
+    assert metrics.endpoint_error(paths) == pytest.approx(
+        np.linalg.norm(arc().hand_position[0, samples - 1] - [0, 0.1])
+    )
+    assert metrics.velocity_correlation(paths, paths) == pytest.approx(1)
+
+
+def test_velocity_correlation_is_pooled_over_its_window():
+    policy = JERK.plan(ARM, REACH[2])
+    a, b = simulate(ARM, policy, CurlField(), 1.5, 0.01), simulate(ARM, policy, None, 1.0, 0.01)
+    x, y = (paths.hand_velocity[0, :101] - paths.hand_velocity[0, :101].mean(axis=0) for paths in (a, b))
+    assert metrics.velocity_correlation(a, b) == pytest.approx(np.corrcoef(x.ravel(), y.ravel())[0, 1])
+
+
+@pytest.mark.parametrize("field", [CurlField(13), JointViscousField([[0, 1.4], [-1.4, 0]])])
+def test_the_adaptation_index_is_the_share_of_the_field_expected(field):
+    paths = simulate(
+        ARM, JERK.plan(ARM, REACH, 0.6 * field), Channel(REACH.start, REACH.target), record="force"
+    )
+    np.testing.assert_allclose(metrics.adaptation_index(paths, field), 0.6, atol=0.04)
+    np.testing.assert_allclose(paths.wall_force, paths.force, atol=1e-7)
+    assert np.abs(metrics.lateral_error(paths)).max() < 6e-4
+
+
+def test_saved_trajectories_come_back_whole(tmp_path):
+    arm = Arm(side="left", payload=1.0, actuator=TorqueFilter(0.04))
+    paths = simulate(arm, JERK.plan(arm, REACH), Channel(REACH.start, REACH.target), record="command")
+    for suffix in "npz", "mat", "csv":
+        paths.save(tmp_path / f"paths.{suffix}")
+    loaded = Trajectories.load(tmp_path / "paths.npz")
+    assert loaded.arm == arm
+    pd.testing.assert_frame_equal(loaded.to_frame(), paths.to_frame())
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "paths.csv"), paths.to_frame())
+    np.testing.assert_array_equal(loaded.target, paths.target)
+    np.testing.assert_array_equal(loadmat(tmp_path / "paths.mat")["wall_force"], paths.wall_force)
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "paths.npz").read_bytes()[:5000])
+    with pytest.raises(InputError, match="not a whole"):
+        Trajectories.load(tmp_path / "cut.npz")
+
+
+def test_text_in_a_csv_is_never_a_formula(tmp_path):
+    write_csv(
+        pd.DataFrame({"=a": pd.Categorical(["=1+1", "p1"]), "b": [-1.5, 2], "c": ["@x", None]}),
+        tmp_path / "t.csv",
+    )
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["'=a,b,c", "'=1+1,-1.5,'@x", "p1,2.0,"]
+
+
+def test_plots_return_their_axes_and_leave_the_style_alone():
+    before, paths = dict(matplotlib.rcParams), simulate(ARM, JERK.plan(ARM, REACH))
+    for draw in (
+        paths.plot,
+        lambda ax: plots.plot_speeds(paths, ax),
+        lambda ax: plots.plot_field(CurlField(), ax),
+    ):
+        ax = Figure().add_subplot()
+        assert draw(ax) is ax and "(" in ax.get_xlabel() and ax.collections
+    assert dict(matplotlib.rcParams) == before
+
+
+def test_a_gif_has_a_frame_for_every_moment(tmp_path):
+    save_gif(simulate(ARM, JERK.plan(ARM, REACH[0]), CurlField(), 0.4), tmp_path / "reach.gif")
+    with Image.open(tmp_path / "reach.gif") as gif:
+        assert gif.n_frames == 11
+    assert [path.name for path in tmp_path.iterdir()] == ["reach.gif"]
