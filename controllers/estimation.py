@@ -21,7 +21,7 @@ from controllers.lqg_solver import blank_gains
 SHIFT, FORCE, ONE = slice(-5, -3), slice(-3, -1), -1  # where the model's further states are
 FURTHER = 5
 
-FORCE_DRIFT = 3.0  # N in 1 s
+FORCE_DRIFT = 5.0  # N in 1 s
 TARGET_DRIFT = 0.02  # m in 1 s
 _SHARPEST_SENSE = 1e-4  # a filter that takes its senses as perfect breaks when its model is a little wrong
 
@@ -81,11 +81,12 @@ def internal_model(
 def estimator_tables(problem: LQGProblem, control_gains: Array, filter_gains: Array) -> dict[str, Array]:
     """`Estimator`'s matrices for a problem on the `internal_model`, with a piece for each step.
 
-    The estimate is of deviations from the mean, so the constant drops out unless the filter stores things there.
+    The estimate is of deviations from the mean, so the constant drops out, unless internal noise makes it
+    worth using as memory.
     """
     model, steps, (n, draws) = problem.model, problem.steps, problem.internal_noise.shape[1:]
     kept = np.ones(model.A.shape[2], dtype=bool)
-    kept[n + ONE] = filter_gains[:, n + ONE].any()
+    kept[n + ONE] = draws > 0
     internal = np.zeros((steps, len(kept), draws))
     internal[problem.delay :, :n] = problem.internal_noise[: max(steps - problem.delay, 0)]
     tables = {

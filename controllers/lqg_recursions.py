@@ -148,3 +148,16 @@ def control_pass(model: Model, L: np.ndarray, Kt: np.ndarray, noisy: bool) -> fl
         symmetrize(Sx)
         symmetrize(Se)
     return change / largest if largest else change
+
+
+@kernel
+def mean_path(model: Model, L: np.ndarray) -> np.ndarray:
+    """The mean state at every step, (steps + 1, n). No noise changes it."""
+    steps, m, n = L.shape
+    path, command = np.zeros((steps + 1, n, 1)), np.empty((m, 1))
+    transpose(path[0], model.mean)
+    for t in range(steps):
+        product(command, L[t], path[t])
+        add_product(path[t + 1], 1.0, at(model.A, t), path[t])
+        add_product(path[t + 1], -1.0, at(model.B, t), command)
+    return path.reshape(steps + 1, n)

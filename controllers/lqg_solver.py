@@ -7,17 +7,18 @@ from typing import Literal
 
 import numpy as np
 
-from armsim.checks import Array, frozen, one_of, positive, whole
+from armsim.checks import Array, frozen, one_of, positive, shaped, whole
 from armsim.errors import ConvergenceError, InputError
 from controllers.lqg_descent import backward_sweep, forward_sweep, joint_model
 from controllers.lqg_matrices import Model
 from controllers.lqg_problem import LQGProblem
-from controllers.lqg_recursions import control_pass, filter_pass
+from controllers.lqg_recursions import control_pass, filter_pass, mean_path
 
 Method = Literal["best", "todorov"]
 
 _ROUNDING = 1e-6  # below this, gains that have stopped settling are as exact as an ill-scaled problem allows
 _LEAST_SAVING = 3e-5  # the share of the cost that a sweep of descent must save for another to follow
+_OVERFLOW = "the LQG cost overflowed; the plant is too unstable or too noisy for this many steps"
 
 
 class _Joint:
@@ -56,11 +57,18 @@ class LQGSolution:
     def __repr__(self) -> str:
         return f"<LQGSolution: expected cost {self.expected_cost:.6g}, after {self.iterations} iterations>"
 
+    def _padded(self, gains: Array) -> Array:
+        """Gains for the model's steps. A delay adds some, whose commands come too late to matter."""
+        return np.concatenate([gains, np.zeros((self.problem.delay, *gains.shape[1:]))]).copy()
+
+    @cached_property
+    def _means(self) -> Array:
+        return frozen(mean_path(self.problem.model, self._padded(self.control_gains)))
+
     @cached_property
     def _joint(self) -> _Joint:
-        padding = (0, self.problem.delay), (0, 0), (0, 0)
         gains = self.control_gains, self.filter_gains.swapaxes(1, 2)
-        return _Joint(self.problem.model, *(np.pad(table, padding) for table in gains))
+        return _Joint(self.problem.model, *map(self._padded, gains))
 
     def _blocks(self) -> Array:
         """(N, 2, n, 2, n) covariances of the estimate of x[t] from y[:t], and of its error."""
@@ -70,7 +78,7 @@ class LQGSolution:
     @property
     def mean(self) -> Array:
         """(N, n) of the state."""
-        return self._joint.means[self.problem.delay :, 0, : len(self.problem.initial_mean)].copy()
+        return self._means[self.problem.delay :, : len(self.problem.initial_mean)]
 
     @property
     def covariance(self) -> Array:
@@ -85,8 +93,7 @@ class LQGSolution:
     @property
     def mean_command(self) -> Array:
         """(N - 1, m)."""
-        steps, _, size = self.control_gains.shape
-        return -np.einsum("tmn,tn->tm", self.control_gains, self._joint.means[:steps, 0, :size])
+        return -np.einsum("tmn,tn->tm", self.control_gains, self._means[: self.problem.steps])
 
     @property
     def command_covariance(self) -> Array:
@@ -102,14 +109,14 @@ def blank_gains(model: Model) -> tuple[Array, Array]:
     return np.zeros((steps, m, n)), np.zeros((steps, p, n))
 
 
-def settle(model: Model, L: Array, Kt: Array, tolerance: float, most: int) -> int:
+def _settle(model: Model, L: Array, Kt: Array, internal: bool, tolerance: float, most: int) -> int:
     """Alternate Todorov's passes, from `L` and in place, until the gains stop changing. Returns how often."""
-    internal, least = bool(model.E.any()), math.inf
+    least = math.inf
     for iteration in range(1, most + 1):
         filter_pass(model, L, Kt, internal, False)
         change = control_pass(model, L, Kt, True)
         if not math.isfinite(change):
-            raise ConvergenceError("the LQG gains overflowed; the plant is too unstable for this many steps")
+            raise ConvergenceError(_OVERFLOW)
         if change <= tolerance or least <= change <= _ROUNDING:
             return iteration
         least = min(least, change)
@@ -132,34 +139,33 @@ def _descend(model: Model, L: Array, Kt: Array, most: int) -> tuple[float, int]:
     raise ConvergenceError(f"the cost was still falling after {most} sweeps of descent; raise max_iterations")
 
 
-def finish(
-    problem: LQGProblem, L: Array, Kt: Array, method: Method, iterations: int, most: int
-) -> LQGSolution:
-    """The solution, from gains that have settled."""
-    model, steps = problem.model, problem.steps
-    internal = bool(model.E.any())
-    cost = filter_pass(model, L, Kt, internal, True)
-    if not math.isfinite(cost):
-        raise ConvergenceError("the expected cost overflowed; the plant is too unstable for this many steps")
-    if internal and method == "best":
-        cost, sweeps = _descend(model, L, Kt, most)
-        iterations += sweeps
-    return LQGSolution(problem, frozen(L[:steps]), frozen(Kt[:steps].swapaxes(1, 2)), cost, iterations)
-
-
 def solve_lqg(
-    problem: LQGProblem, method: Method = "best", *, tolerance: float = 1e-10, max_iterations: int = 5000
+    problem: LQGProblem,
+    method: Method = "best",
+    *,
+    tolerance: float = 1e-10,
+    max_iterations: int = 5000,
+    warm_start: LQGSolution | None = None,
 ) -> LQGSolution:
     """The linear controller and filter of least expected cost (Todorov 2005).
 
-    The two are improved in turn until the control gains change by less than `tolerance` of the largest. With
-    internal noise that fixed point, `method="todorov"`, is not the optimum (Damiani et al. 2024), so "best"
-    goes on by descent on the exact cost until a sweep saves less than 0.003% of it.
+    The two are improved in turn, from zero or from the solution `warm_start` of a like problem, until the
+    control gains change by less than `tolerance` of the largest. With internal noise that fixed point,
+    `method="todorov"`, is not the optimum (Damiani et al. 2024), so "best" goes on by descent on the exact
+    cost until a sweep saves less than 0.003% of it.
     """
     if not isinstance(problem, LQGProblem):
         raise InputError(f"problem must be an LQGProblem, not {problem!r:.60}")
     one_of("method", method, ("best", "todorov"))
-    L, Kt = blank_gains(problem.model)
-    most = whole("max_iterations", max_iterations)
-    iterations = settle(problem.model, L, Kt, positive("tolerance", tolerance), most)
-    return finish(problem, L, Kt, method, iterations, most)
+    model, steps, most = problem.model, problem.steps, whole("max_iterations", max_iterations)
+    (L, Kt), internal = blank_gains(model), bool(model.E.any())
+    if warm_start is not None:
+        L[:steps] = shaped("warm_start's control gains", warm_start.control_gains, steps, *L.shape[1:])
+    iterations = _settle(model, L, Kt, internal, positive("tolerance", tolerance), most)
+    cost = filter_pass(model, L, Kt, internal, True)
+    if not math.isfinite(cost):
+        raise ConvergenceError(_OVERFLOW)
+    if internal and method == "best":
+        cost, sweeps = _descend(model, L, Kt, most)
+        iterations += sweeps
+    return LQGSolution(problem, frozen(L[:steps]), frozen(Kt[:steps].swapaxes(1, 2)), cost, iterations)
