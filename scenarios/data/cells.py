@@ -1,0 +1,66 @@
+"""What one cell of a table means: a number, a word, a name, or nothing."""
+
+import math
+import numbers
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+
+MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-", "."})
+_DASHES = str.maketrans("\u2212\u2013", "--", "\0\u200b\ufeff")
+_NUMBER = {mark: re.compile(rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)(e[+-]?\d+)?", re.ASCII) for mark in ".,"}
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_WHOLE = re.compile(r"0*(\d+?)(\.0*)?", re.ASCII)
+
+
+def text(cell: object) -> str:
+    """A cell as plain text, without the spaces around it."""
+    if isinstance(cell, float | np.floating) and cell.is_integer():
+        return str(int(cell))
+    written = "" if cell is None else str(cell)
+    return (written if written.isascii() else unicodedata.normalize("NFC", written)).strip(" \t\r\n\0\xa0")
+
+
+def word(cell: object) -> str:
+    """`text`, in one spelling for comparing: lower case, with plain digits and minus signs."""
+    written = text(cell)
+    return (
+        written if written.isascii() else unicodedata.normalize("NFKC", written).translate(_DASHES)
+    ).casefold()
+
+
+def column_key(name: object) -> str:
+    """A column's name without its case, spaces and punctuation: "Hand angle" is "hand_angle"."""
+    return re.sub(r"[\W_]+", "", word(name))
+
+
+def label_key(cell: object) -> str:
+    """A subject's name in one spelling: "S1" is "s1", and "07" is 7."""
+    name = word(cell)
+    return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
+
+
+def number(cell: object, decimal: str = ".") -> float | None:
+    """A cell's number, NaN if it is missing, and None if it is anything else."""
+    if isinstance(cell, numbers.Real | np.bool_):
+        return float(cell)  # type: ignore[arg-type]
+    written = word(cell).removesuffix("°").strip()
+    if _NUMBER[decimal].fullmatch(written):
+        return float(written.replace(",", "."))
+    return math.nan if written in MISSING else None
+
+
+def is_number(cell: object) -> bool:
+    """Whether a cell holds a number, with either decimal mark."""
+    return any(value is not None and not math.isnan(value) for value in (number(cell), number(cell, ",")))
+
+
+def decimal_mark(cells: Iterable[object], delimiter: str) -> str:
+    """A comma if numbers show that it is the decimal mark, else a point. "1,234" alone shows nothing."""
+    written = {word(cell) for cell in cells if isinstance(cell, str)}
+    marked = {mark: [w for w in written if mark in w and _NUMBER[mark].fullmatch(w)] for mark in ".,"}
+    certain = {mark: sum(not _THOUSANDS.fullmatch(w) for w in found) for mark, found in marked.items()}
+    european = delimiter == ";" and marked[","] and not marked["."]
+    return "," if certain[","] > certain["."] or european else "."

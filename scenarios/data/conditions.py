@@ -1,0 +1,120 @@
+"""The schedule's columns: the perturbation, clamps, feedback and breaks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armsim.checks import Array
+from armsim.errors import InputError
+from scenarios.data import cells
+from scenarios.data.layout import Layout
+from scenarios.data.table import Table
+
+PERTURBATION, CLAMP, FEEDBACK, BREAK_BEFORE, BREAK_AFTER = range(5)
+
+_MARKS = "if it marks a zero-error clamp use --clamp-value {0}, or no feedback --no-feedback-value {0}"
+
+
+@dataclass(frozen=True)
+class ScheduleColumns:
+    """The column that plays each part in a table, if any does."""
+
+    perturbation: str
+    clamp: str | None
+    clamp_size: str | None
+    feedback: str | None
+    break_before: str | None
+    break_after: str | None
+
+    @classmethod
+    def of(cls, table: Table, layout: Layout) -> "ScheduleColumns":
+        ignored = {table.find(name) for name in layout.ignore}
+
+        def column(role: str, usual: str | None = None) -> str | None:
+            name = getattr(layout, role)
+            if isinstance(name, str):
+                return table.require(name, "--" + role.replace("_", "-"))
+            found = table.find(usual) if usual else None
+            return None if found in ignored else found
+
+        perturbation = table.require(
+            layout.perturbation or "perturbation", "--perturbation, or give a --schedule"
+        )
+        clamp, feedback = column("clamp", "clamp"), column("feedback", "feedback")
+        before, after = column("break_before"), column("break_after")
+        size = None if cells.is_number(layout.clamp_size) else column("clamp_size")
+        # The trials.csv of `armsim run` has these three columns, and its conventions are known.
+        from_run = {"clamp", "feedback", "break"} <= set(map(cells.column_key, table.columns))
+        if from_run and layout.clamp_size is None:
+            size = perturbation
+        unnamed = table.find("break")
+        if unnamed and unnamed not in ignored and layout.break_before is None and layout.break_after is None:
+            if not from_run:
+                raise InputError(
+                    f"{table.name} has a column {unnamed!r}; say when the break comes with --break-before {unnamed} "
+                    f"or --break-after {unnamed}, or use --ignore {unnamed}"
+                )
+            before = unnamed
+        return cls(perturbation, clamp, size, feedback, before, after)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {role.replace("_", " "): column for role, column in vars(self).items() if column}
+
+
+def _marks(table: Table, column: str, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that the perturbation's column marks as clamps, and as having no feedback."""
+    marks = {"--clamp-value": layout.clamp_value, "--no-feedback-value": layout.no_feedback_value}
+    clamp, dark = (table.marked(column, mark) for mark in marks.values())
+    table.refuse(column, clamp & dark, "which cannot mark both a clamp and no feedback")
+    return clamp, dark
+
+
+def read_conditions(table: Table, columns: ScheduleColumns, layout: Layout) -> Array:
+    """(rows, 5): each row's perturbation, clamp, feedback, and breaks before and after."""
+    name = columns.perturbation
+    marked, dark = _marks(table, name, layout)
+    perturbation = table.numbers(name, marked | dark, _MARKS.format("VALUE"))
+    clamp = marked | (table.flags(columns.clamp) > 0 if columns.clamp else False)
+    feedback = ~dark & (table.flags(columns.feedback, gaps=False) > 0 if columns.feedback else True)
+    seen_clamp = clamp & feedback
+
+    if columns.clamp_size == name or (layout.clamp_size is None and not columns.clamp_size):
+        perturbation[marked] = 0.0
+        if not columns.clamp_size:
+            table.refuse(
+                name,
+                seen_clamp & (np.abs(perturbation) > 0),
+                f"on a clamp; if that is the clamp's size use --clamp-size {name}, and for zero error --clamp-size 0",
+            )
+    elif columns.clamp_size:
+        sizes = table.numbers(columns.clamp_size, ~seen_clamp)
+        table.refuse(
+            columns.clamp_size,
+            seen_clamp & ~(np.abs(sizes) <= layout.largest),
+            "which is no size for a clamp",
+        )
+        perturbation[seen_clamp] = sizes[seen_clamp]
+    else:
+        size = cells.number(str(layout.clamp_size).replace(",", "."))
+        if size is None or not abs(size) <= layout.largest:
+            raise InputError(
+                f"--clamp-size {layout.clamp_size} is past --largest, which is {layout.largest:g}"
+            )
+        perturbation[seen_clamp] = size
+
+    gaps = np.isnan(perturbation) & feedback
+    mark = cells.text(table.columns[name][gaps.argmax()]) or "''"
+    table.refuse(name, gaps, f"a gap in the schedule; fill it in, or {_MARKS.format(mark)}")
+    large = (np.abs(perturbation) > layout.largest) & feedback
+    table.refuse(
+        name,
+        large,
+        f"too large for a perturbation; {_MARKS.format(f'{perturbation[large.argmax()]:g}')}; "
+        f"if it is real, raise --largest from {layout.largest:g}",
+    )
+    before, after = (
+        table.flags(column, amounts=True) if column else np.zeros(len(table))
+        for column in (columns.break_before, columns.break_after)
+    )
+    return np.column_stack([np.nan_to_num(perturbation), clamp, feedback, before, after])

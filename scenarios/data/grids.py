@@ -1,0 +1,194 @@
+"""Text files and spreadsheets: finding the table in a grid of cells."""
+
+import csv
+import io
+import itertools
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armsim.errors import InputError, TooLargeError
+from scenarios.data import cells
+from scenarios.data.table import MOST_BYTES, Table, listed, matches, require_size
+
+Row = tuple[int, list[Any]]  # its line, and its cells
+
+HEADER_WITHIN = 100  # rows from the top
+_SAMPLE_CELLS = 50_000  # which show the decimal mark
+_UNITS = re.compile(r"[(\[]?(°|deg(rees?)?|rad(ians?)?|[mc]?m(/s)?|m?s|sec|n|units?|%)[)\]]?")
+_SUMMARIES = {"total", "totals", "sum", "mean", "average"}
+_EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+
+
+def _filled(row: list[Any]) -> list[str]:
+    return [written for cell in row if (written := cells.text(cell))]
+
+
+def _first_cell(row: list[Any]) -> str:
+    return next((written for cell in row if (written := cells.text(cell))), "")
+
+
+def _is_comment(row: list[Any]) -> bool:
+    return _first_cell(row).startswith(("# ", "% ", "```")) and not any(map(cells.is_number, row))
+
+
+def _header_index(rows: list[Row], wanted: Sequence[str]) -> int:
+    """The row with the most wanted names; if none has any, the first that is as full as the data."""
+    top = [_filled(row) for _, row in rows[:HEADER_WITHIN]]
+    named = [
+        sum(bool(matches(name, row)) for name in wanted) if not all(map(cells.is_number, row)) else 0
+        for row in top
+    ]
+    if any(named):
+        return max(range(len(top)), key=lambda i: (named[i], len(top[i])))
+    usual = Counter(map(len, top)).most_common(1)[0][0]
+    return next(i for i, row in enumerate(top) if len(row) >= min(usual, 2) and len(row) > usual / 2)
+
+
+def _from_rows(
+    name: str, rows: list[Row], wanted: Sequence[str], decimal: str | None, delimiter: str
+) -> Table:
+    word = "line" if delimiter else "row"
+    rows = [row for row in rows if _first_cell(row[1])]
+    if not rows:
+        raise InputError(f"{name} is empty")
+    start = _header_index(rows, wanted)
+    line, header = rows[start]
+    skipped = [line for line, _ in rows[:start]]
+    names = [cells.text(cell) for cell in header]
+    notes = []
+    if all(cells.number(c) is not None or cells.is_number(c) for c in header) and not set(wanted) & set(
+        names
+    ):
+        notes.append(f"{name} has no header, so its columns are named 1 to {len(header)}.")
+        names, body = [str(i + 1) for i in range(len(header))], rows[start:]
+    else:
+        body = rows[start + 1 :]
+    if (
+        body
+        and not any(map(cells.is_number, body[0][1]))
+        and any(_UNITS.fullmatch(cells.word(c)) for c in body[0][1])
+    ):
+        skipped.append(body.pop(0)[0])
+    if (
+        len(body) > 1
+        and (last := _first_cell(body[-1][1])).lower() in _SUMMARIES
+        and last != _first_cell(body[-2][1])
+    ):
+        skipped.append(body.pop()[0])
+    asides = {line for line, row in body if row == header or _is_comment(row)} - {line}
+    body = [row for row in body if row[0] not in asides]
+    if not body:
+        raise InputError(f"{name} has no rows below its header, on {word} {line}")
+    if skipped := sorted([*skipped, *asides]):
+        notes.append(f"Skipped as titles, units, comments or totals: {word} {listed(skipped)} of {name}.")
+    if blank := body[-1][0] - body[0][0] + 1 - len(body) - len(asides):
+        notes.append(f"Skipped {blank} blank {word}{'s' * (blank > 1)} among the rows of {name}.")
+
+    width, needed = len(names), max(i + 1 for i, column in enumerate(names) if column)
+    for line, row in body:
+        if len(row) < needed or (len(row) > width and _filled(row[width:])):
+            raise InputError(
+                f"{name}, line {line} has {len(row)} cells where the header has {width}"
+                + (
+                    "; a comma inside a number or a name needs quotes"
+                    if len(row) > width and delimiter == ","
+                    else ""
+                )
+            )
+    grid = np.empty((len(body), width), object)
+    grid[:] = [row if len(row) == width else (row + [""] * width)[:width] for _, row in body]
+    columns = {}
+    for i, column in enumerate(names):
+        if column in columns:
+            raise InputError(f"{name} has two columns named {column!r}; rename one")
+        if column or any(map(cells.text, grid[:, i])):
+            columns[column or f"column {i + 1}"] = grid[:, i]
+    decimal = decimal or cells.decimal_mark(grid[:: 1 + grid.size // _SAMPLE_CELLS].flat, delimiter)
+    return Table(name, columns, np.array([line for line, _ in body]), word, decimal, notes=tuple(notes))
+
+
+def read_text(path: Path, wanted: Sequence[str], decimal: str | None) -> Table:
+    """A file whose cells are separated by commas, semicolons, tabs, bars or spaces."""
+    import chardet
+    import clevercsv
+
+    raw = path.read_bytes()
+    encoding = chardet.detect(
+        raw, max_bytes=len(raw) or 1, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+    )
+    try:
+        content = io.StringIO(raw.decode(encoding["encoding"] or "utf-8"), newline=None)
+    except UnicodeError:
+        raise InputError(
+            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8"
+        ) from None
+    sample = [
+        line[:2000] for line in itertools.islice((line for line in content if line.strip()), HEADER_WITHIN)
+    ]
+    marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in sample) > len(sample)] or [" "]
+    dialect = clevercsv.Detector().detect("".join(sample), delimiters=marks) if len(marks) > 1 else None
+    delimiter = dialect.delimiter if dialect and dialect.delimiter else marks[0]
+    if sample:
+        require_size(
+            path.name, content.getvalue().count("\n"), min(line.count(delimiter) + 1 for line in sample[-3:])
+        )
+    content.seek(0)
+    reader = csv.reader(content, delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, row) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"{path.name}, line {reader.line_num} cannot be read as a table: {error}") from None
+    require_size(path.name, len(rows), max((len(row) for _, row in rows), default=0))
+    return _from_rows(path.name, rows, wanted, decimal, delimiter)
+
+
+def _require_small_workbook(path: Path) -> None:
+    """An xlsx file is compressed, and one stray cell makes the sheet as large as its address."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 5 * MOST_BYTES:
+            raise TooLargeError(
+                f"{path.name} unpacks to over {5 * MOST_BYTES // 10**6} MB, which is the limit"
+            )
+        for member in archive.namelist():
+            with archive.open(member) as file:
+                if extent := _EXTENT.search(file.read(4096)):
+                    width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(extent[1])))
+                    require_size(path.name, int(extent[2]), width)
+
+
+def read_workbook(path: Path, wanted: Sequence[str], decimal: str | None, sheet: str | None) -> Table:
+    """One sheet of a workbook: the one named, or the only one with cells, or with the most wanted columns."""
+    import python_calamine
+
+    try:
+        if zipfile.is_zipfile(path):
+            _require_small_workbook(path)
+        with python_calamine.CalamineWorkbook.from_path(path) as book:
+            names = book.sheet_names
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in (names if sheet is None else matches(sheet, names))
+            }
+    except InputError:
+        raise
+    except Exception as error:  # a damaged file can fail anywhere in the library
+        raise InputError(f"{path.name} cannot be read as a workbook: {error}") from None
+    if not sheets:
+        raise InputError(f"{path.name} has no sheet {sheet!r}; choose from {listed(names, 14)}")
+
+    def promise(rows: list[list[Any]]) -> tuple[int, bool]:
+        top = {cell for row in rows[:HEADER_WITHIN] for cell in row if isinstance(cell, str)}
+        return sum(bool(matches(name, top)) for name in wanted), len(rows) > 1
+
+    promises = {name: promise(rows) for name, rows in sheets.items()}
+    best = [name for name in sheets if promises[name] == max(promises.values())]
+    if len(best) > 1 and promises[best[0]][1]:
+        raise InputError(f"{path.name} has several sheets: {listed(best, 14)}; choose one with --sheet")
+    name = path.name if len(names) == 1 else f"{path.name} ({best[0]})"
+    return _from_rows(name, list(enumerate(sheets[best[0]], 1)), wanted, decimal, "")

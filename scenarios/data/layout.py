@@ -1,0 +1,73 @@
+"""`Layout`: how to read a table of trials."""
+
+import re
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from scenarios.settings import Settings
+
+
+def _several(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _trial_numbers(value: Any) -> Any:
+    """ "10,30,50" as numbers. Any other word is a column's name."""
+    if isinstance(value, str) and re.fullmatch(r"\d+([, ]+\d+)*", value.strip()):
+        return [int(number) for number in re.findall(r"\d+", value)]
+    return [value] if isinstance(value, int) else value
+
+
+def _span(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (span := re.fullmatch(r"\s*(\d+)\s*[-:,]\s*(\d+)\s*", value)):
+        raise ValueError(f"give the first and last trial, such as 1-32, not {value!r}")
+    return span.groups()
+
+
+Columns = Annotated[tuple[str, ...], pydantic.BeforeValidator(_several)]
+Breaks = Annotated[tuple[int, ...] | str | None, pydantic.BeforeValidator(_trial_numbers)]
+
+
+class Layout(Settings):
+    """The options of `read_trials`. Each is also a flag of `armsim fit`; docs/fitting.md describes them."""
+
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=True)
+
+    # Where the table is
+    sheet: str | None = None
+    variable: str | None = None
+    transpose: bool = False
+    decimal: Literal[".", ","] | None = None
+    where: dict[str, str] = {}
+
+    # Its columns
+    subject: Columns = ()
+    trial: Columns = ()
+    response: str | None = None
+    perturbation: str | None = None
+    clamp: str | None = None
+    feedback: str | None = None
+    ignore: Columns = ()
+
+    # Its conventions
+    clamp_value: str | None = None
+    clamp_size: str | None = None
+    no_feedback_value: str | None = None
+    missing_value: str | None = None
+    break_after: Breaks = None
+    break_before: Breaks = None
+    sign: Literal["opposite", "same", "positive", "negative", "error"] | None = None
+    baseline: Annotated[tuple[int, int] | None, pydantic.BeforeValidator(_span)] = None
+    last_trial: int | None = None
+    duplicates: Literal["first", "last", "mean"] | None = None
+    absent: Literal["fill", "skip"] | None = None
+    largest: float = pydantic.Field(180.0, gt=0, le=1e12)
+
+    @property
+    def schedule_columns(self) -> list[str]:
+        """The names that the columns of the schedule may have."""
+        named = self.clamp, self.feedback, self.clamp_size, self.break_after, self.break_before
+        return [self.perturbation or "perturbation", *(name for name in named if isinstance(name, str))]

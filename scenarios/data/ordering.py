@@ -1,0 +1,114 @@
+"""Putting a table's rows in order of subject and trial."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from armsim.checks import Array
+from armsim.errors import InputError, TooLargeError
+from scenarios.data.conditions import BREAK_AFTER, BREAK_BEFORE
+from scenarios.data.table import Table, listed
+
+MOST_TRIALS = 100_000  # of one subject
+
+SUBJECT_NAMES = "subject", "subject id", "participant", "participant id", "id", "subj", "ppid", "sn"
+TRIAL_NAMES = (
+    "trial",
+    "trials",
+    "trial number",
+    "trial num",
+    "trial no",
+    "trial index",
+    "tn",
+    "cycle",
+    "epoch",
+)
+
+
+def subject_columns(table: Table, named: Sequence[str]) -> list[str]:
+    """The columns that tell subjects apart: those named, one with a usual name, or the record's number."""
+    usual = None if named else table.find(*SUBJECT_NAMES) or table.record
+    return [usual] if usual else [table.require(name, "--subject") for name in named]
+
+
+def trial_columns(table: Table, named: Sequence[str]) -> list[str]:
+    """The columns that order the trials. Arrays are in order already."""
+    usual = None if named or table.record else table.find(*TRIAL_NAMES)
+    return [usual] if usual else [table.require(name, "--trial") for name in named]
+
+
+def trial_numbers(table: Table, columns: Sequence[str], subjects: Sequence[np.ndarray]) -> np.ndarray:
+    """Each row's trial: its place among its subject's rows, its number, or a count through (block, trial)."""
+    values = np.empty((len(columns), len(table)))
+    for counts, column in zip(values, columns):
+        counts[:] = table.numbers(column, remedy="name the column of trial numbers with --trial")
+        table.refuse(
+            column, ~(np.abs(counts) < 1e15) | (counts % 1 != 0), "but every row needs a whole trial number"
+        )
+    if len(columns) == 1:
+        return values[0].astype(np.int64)
+    numbers = np.empty(len(table), np.int64)
+    for rows in subjects:
+        steps = np.ones(len(rows) - 1)
+        if columns:
+            rows = rows[np.lexsort(values[::-1, rows])]
+            changes = np.diff(values[:, rows])
+            steps = np.where(changes[:-1].any(axis=0), 1, np.minimum(changes[-1], MOST_TRIALS))
+        numbers[rows] = np.cumsum(np.r_[1, steps])
+    return numbers
+
+
+def in_order(
+    table: Table, who: str, rows: np.ndarray, numbers: np.ndarray, values: Array, duplicates: str | None
+) -> tuple[np.ndarray, Array]:
+    """A subject's trial numbers in order, and a row of `values` (the response, then any conditions) for each."""
+    order = np.argsort(numbers[rows], kind="stable")
+    rows, values = rows[order], values[order]
+    trials, firsts, counts = np.unique(numbers[rows], return_index=True, return_counts=True)
+    if len(trials) == len(rows):
+        return trials, values
+    if duplicates is None:
+        twice = counts.argmax()
+        places = [table.place(row) for row in rows[firsts[twice] :][:2]]
+        raise InputError(
+            f"{table.name}: {who} has trial {trials[twice]} more than once ({' and '.join(places)}); if a column "
+            "tells them apart, name it with --subject, --where or --trial BLOCK --trial TRIAL; "
+            "otherwise choose --duplicates first, last or mean"
+        )
+    chosen = values[firsts + counts - 1 if duplicates == "last" else firsts]
+    if duplicates == "mean":
+        recorded = ~np.isnan(values[:, 0])
+        with np.errstate(invalid="ignore"):
+            chosen[:, 0] = np.add.reduceat(np.nan_to_num(values[:, 0]), firsts) / np.add.reduceat(
+                1 * recorded, firsts
+            )
+        differs = (values != np.repeat(chosen, counts, axis=0))[:, 1 : 1 + BREAK_BEFORE].any(axis=1)
+        if differs.any():
+            raise InputError(
+                f"{table.name}, {table.place(rows[differs.argmax()])}: the rows of this trial have different "
+                "schedules, so --duplicates mean cannot average them"
+            )
+        chosen[:, 1 + BREAK_BEFORE :] = np.maximum.reduceat(values[:, 1 + BREAK_BEFORE :], firsts)
+    return trials, chosen
+
+
+def without_gaps(
+    name: str, who: str, trials: np.ndarray, values: Array, first: int, absent: str | None
+) -> tuple[np.ndarray, Array]:
+    """`in_order`'s result with a row for every trial from `first` on, or as it is if absent ones never ran."""
+    span = int(trials[-1] - first + 1)
+    if (length := len(trials) if absent != "fill" else span) > MOST_TRIALS:
+        raise TooLargeError(f"{name}: {who} has {length:,} trials; the limit is {MOST_TRIALS:,}")
+    if span == len(trials) or absent == "skip":
+        return trials, values
+    if absent is None:
+        before = np.r_[first - 1, trials[:-1]]
+        raise InputError(
+            f"{name}: {who} has no row for trial {listed(list(before[trials - before > 1] + 1))}; if those trials "
+            "ran, use --absent fill (each repeats the schedule of the one before); if not, --absent skip"
+        )
+    every = np.arange(first, trials[-1] + 1)
+    source = np.maximum(np.searchsorted(trials, every, side="right") - 1, 0)
+    filled, added = values[source], trials[source] != every
+    filled[added, 0], filled[added, 1 + BREAK_BEFORE], filled[added, 1 + BREAK_AFTER] = np.nan, 0, 0
+    return every, filled

@@ -1,0 +1,80 @@
+"""The sign of the response: converting from other conventions, and noticing when one was not stated."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from armsim.errors import InputError
+from learners.fit_models import PARAMETERS, two_rate
+from scenarios.data.series import Series
+from scenarios.data.table import listed
+
+_TYPICAL_LEARNER = 0.98, 0.1, 0.0, 0.0, 1.0
+_CLEAR = 4.0  # a t statistic that noise does not reach
+_OTHERWISE = "or use --sign opposite to fit it as it is"
+
+
+def with_sign(series: Series, sign: str | None) -> Series:
+    """The series in the convention that the response opposes the perturbation."""
+    if sign == "error":
+        return replace(series, response=np.where(series.clamp, np.nan, series.response - series.perturbation))
+    flip = sign == "same" or series.direction == {"positive": 1, "negative": -1}.get(sign or "")
+    return replace(series, perturbation=0.0 - series.perturbation) if flip else series
+
+
+def _t_statistic(x: np.ndarray, y: np.ndarray) -> float:
+    """Of the slope through the origin, within +-100."""
+    scale = np.sqrt((x @ x) * (y @ y))
+    if len(x) < 4 or not scale > 0:
+        return 0.0
+    correlation = x @ y / scale
+    return float(np.clip(correlation * np.sqrt((len(x) - 2) / max(1 - correlation**2, 1e-12)), -100, 100))
+
+
+def _agreement(series: Series) -> float:
+    """How clearly the responses rise and fall with those of a typical learner."""
+    states, recorded = np.empty((len(series.trial), 2)), ~np.isnan(series.response)
+    two_rate(series.problem(), np.array(_TYPICAL_LEARNER), np.empty((PARAMETERS + 1, PARAMETERS)), states)
+    expected, actual = states[recorded, 0], series.response[recorded]
+    return _t_statistic(expected - expected.mean(), actual - actual.mean())
+
+
+def _jumps_with_perturbation(subjects: Sequence[Series]) -> bool:
+    """Whether the response moves with the perturbation on the very trial that it changes, as only an error can."""
+    changes = np.hstack(
+        [np.diff(np.where(s.feedback & ~s.clamp, [s.perturbation, s.response], np.nan)) for s in subjects]
+    )
+    x, y = changes[:, ~np.isnan(changes).any(axis=0)]
+    return bool(_t_statistic(x, y) > _CLEAR and x @ y > 0.7 * (x @ x))
+
+
+def check_sign(subjects: Sequence[Series]) -> list[str]:
+    """Refuse data that plainly follow another convention. Returns a warning if only a few subjects seem to."""
+    if _jumps_with_perturbation(subjects):
+        raise InputError(
+            "the response jumps with the perturbation on the trial that it changes, as the cursor's error does; "
+            f"if it is that error use --sign error, {_OTHERWISE}"
+        )
+    agreement, directions = np.array([(_agreement(series), series.direction) for series in subjects]).T
+    pooled = {
+        way: agreement[directions == way].sum() / np.sqrt((directions == way).sum())
+        for way in set(directions) - {0}
+    }
+    wrong = [way for way, statistic in pooled.items() if statistic < 1 - _CLEAR]
+    if wrong and len(wrong) == len(pooled):
+        raise InputError(
+            "the response has the sign of the perturbation, where the model's opposes it; "
+            f"if adaptation follows the perturbation's sign in your data use --sign same, {_OTHERWISE}"
+        )
+    if wrong:
+        way = "positive" if wrong[0] > 0 else "negative"
+        raise InputError(
+            f"the response is {way} for both signs of perturbation; if it was flipped to make adaptation {way} "
+            f"use --sign {way}, {_OTHERWISE}"
+        )
+    contrary = [series.name for series, statistic in zip(subjects, agreement) if statistic < -_CLEAR]
+    cause = f"the response has the sign of the perturbation, unlike the others', for {listed(contrary)}"
+    if 4 * len(contrary) >= len(subjects):
+        raise InputError(f"{cause}; give each subject's own perturbation in a --schedule, {_OTHERWISE}")
+    return [f"Check the sign: {cause}."] if contrary else []

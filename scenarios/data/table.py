@@ -1,0 +1,184 @@
+"""`Table`: named columns of raw cells, which know where in the file each came from."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from armsim.checks import Array, one_of
+from armsim.errors import InputError, TooLargeError
+from scenarios.data import cells
+
+MOST_BYTES = 100_000_000
+MOST_CELLS = 10_000_000
+MOST_COLUMNS = 20_000
+
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+_YES = {"true", "yes", "y", "t", "on", "wahr", "vrai"}
+_NO = {"false", "no", "n", "f", "off", "falsch", "faux"}
+
+
+def require_size(name: str, rows: int, columns: int) -> None:
+    """Refuse a table past the stated limits."""
+    if rows * columns > MOST_CELLS or columns > MOST_COLUMNS:
+        raise TooLargeError(
+            f"{name} has about {rows:,} rows of {columns:,} columns; "
+            f"the limits are {MOST_CELLS:,} cells and {MOST_COLUMNS:,} columns"
+        )
+
+
+def matches(name: str, names: Iterable[str]) -> list[str]:
+    """The names that spell `name`: exactly, else but for case and punctuation, else but for a unit in brackets."""
+    names, key = list(names), cells.column_key(name)
+    return (
+        [other for other in names if other == name]
+        or [other for other in names if key and cells.column_key(other) == key]
+        or [other for other in names if key and cells.column_key(_UNIT.sub("", other)) == key]
+    )
+
+
+def listed(names: Sequence[Any], most: int = 6) -> str:
+    """Some names, for a message."""
+    shown = [f"{name!s:.40}" for name in names]
+    return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], "...", shown[-1]])
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length. `lines` numbers each row as its source does.
+
+    A table made from arrays, one for each subject or reach, has their number in the column named by `record`.
+    """
+
+    name: str
+    columns: dict[str, np.ndarray]
+    lines: np.ndarray
+    line_word: str = "row"
+    decimal: str = "."
+    record: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(
+            self, columns={name: c[rows] for name, c in self.columns.items()}, lines=self.lines[rows]
+        )
+
+    def place(self, row: int) -> str:
+        record = f"{self.record} {self.columns[self.record][row]}, " if self.record else ""
+        return f"{record}{self.line_word} {self.lines[row]}"
+
+    def refuse(self, column: str, wrong: np.ndarray, reason: str) -> None:
+        """Raise an error for the first row at which `wrong` holds, if there is one."""
+        if wrong.any():
+            row, others = int(wrong.argmax()), np.count_nonzero(wrong) - 1
+            value = cells.text(self.columns[column][row])
+            raise InputError(
+                f"{self.name}, {self.place(row)}{f' and {others:,} more' if others else ''}: "
+                f"{column!r} is {f'{value!r:.40}' if value else 'empty'}, {reason}"
+            )
+
+    def find(self, *names: str) -> str | None:
+        """The column that has the first of these names, or None."""
+        for name in names:
+            found = matches(name, self.columns)
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.name} has several columns like {name!r}: {listed(found)}; name one exactly"
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, name: str, option: str) -> str:
+        """The column of this name. The error names the option that sets it."""
+        try:
+            return self.find(name) or one_of("column", name, self.columns)
+        except InputError as error:
+            hint = str(error).partition("; ")[2]
+            if self.find(name) is None and not hint.startswith("did you mean"):
+                hint = f"its columns are {listed(list(self.columns), 14)}."
+            raise InputError(f"{self.name} has no column {name!r}; {hint} Name it with {option}") from None
+
+    def each(self, column: str, convert: Callable[[Any], Any], dtype: Any) -> np.ndarray:
+        """`convert` of every cell, called once for each distinct one."""
+        codes, distinct = pd.factorize(self.columns[column], use_na_sentinel=False)
+        return np.array([convert(cell) for cell in distinct], dtype=dtype)[codes]
+
+    def parse(self, column: str) -> tuple[Array, np.ndarray]:
+        """A column's numbers, with NaN in place of all else, and whether each cell is neither number nor gap."""
+        if self.columns[column].dtype.kind in "fiub":
+            values = self.columns[column].astype(float)
+        else:
+            values = self.each(column, lambda cell: _or_infinite(cells.number(cell, self.decimal)), float)
+        return np.where(np.isinf(values), np.nan, values), np.isinf(values)
+
+    def marked(self, column: str, mark: str | float | None) -> np.ndarray:
+        """Whether each cell is `mark`. One spelling of a gap stands for another, if the column has only that."""
+        if mark is None:
+            return np.zeros(len(self), bool)
+        value = cells.number(mark)
+        if value is not None and not np.isnan(value):
+            return self.parse(column)[0] == value
+        words = self.each(column, cells.word, object)
+        gaps = cells.MISSING.intersection(words)
+        return words == (next(iter(gaps)) if value is not None and len(gaps) == 1 else cells.word(mark))
+
+    def numbers(self, column: str, skip: np.ndarray | None = None, remedy: str = "") -> Array:
+        """A column's numbers, with NaN in gaps and in the rows to `skip`. Anything else is an error."""
+        values, other = self.parse(column)
+        if skip is not None:
+            values[skip], other[skip] = np.nan, False
+        if other.any():
+            cell = self.columns[column][other.argmax()]
+            if isinstance(cell, str) and cells.number(cell, ".,".replace(self.decimal, "")) is not None:
+                remedy = f"if {'.,'.replace(self.decimal, '')!r} is the decimal mark, say so with --decimal"
+            self.refuse(column, other, f"which is not a number{'; ' if remedy else ''}{remedy}")
+        return values
+
+    def flags(self, column: str, *, gaps: bool = True, amounts: bool = False) -> Array:
+        """A column of yes and no, or 1 and 0, as 1 and 0. A gap is no, if allowed; `amounts` may exceed 1."""
+        words = self.each(column, cells.word, object)
+        yes, no = (np.array([word in group for word in words], bool) for group in (_YES, _NO))
+        values, other = self.parse(column)
+        wrong = other | (values < 0 if amounts else (values != 0) & (values != 1) & ~np.isnan(values))
+        self.refuse(
+            column, (wrong | (np.isnan(values) & (not gaps))) & ~yes & ~no, "but must be 1 or 0, or yes or no"
+        )
+        return np.where(yes, 1.0, np.nan_to_num(values))
+
+    def groups(self, columns: Sequence[str]) -> dict[str, tuple[str, np.ndarray]]:
+        """The rows of each subject or reach in order of appearance, as {key: (its name as written, rows)}."""
+        keys: Any = np.full(len(self), "", object)
+        for column in columns:
+            key = self.each(column, cells.label_key, object)
+            self.refuse(column, (key == "") | (key == "nan"), "but every row needs one; fill the column down")
+            keys = keys + "\0" + key
+        codes, distinct = pd.factorize(keys)
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        return {
+            key: (" ".join(cells.text(self.columns[column][mine[0]]) for column in columns), mine)
+            for key, mine in zip(distinct, rows)
+        }
+
+    def where(self, wanted: dict[str, Any]) -> "Table":
+        """The rows whose cells are those wanted, by column."""
+        table = self
+        for name, value in wanted.items():
+            column = self.require(name, "--where")
+            keys = table.each(column, cells.label_key, object)
+            if cells.label_key(value) not in set(keys):
+                raise InputError(
+                    f"no row of {self.name} has {column} = {value!r}; it has {listed(list(pd.unique(keys)))}"
+                )
+            table = table.take(keys == cells.label_key(value))
+        return table
+
+
+def _or_infinite(value: float | None) -> float:
+    return np.inf if value is None else value

@@ -1,0 +1,98 @@
+"""`Estimate`: one model fitted to one problem, and how well the data pin it down."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from armsim.checks import Array
+from armsim.errors import ConvergenceError, InputError
+from learners.fit_models import RESPONSE, WEIGHT
+from learners.fit_search import CAP, HIGH, LOW
+from scenarios.fitting.models import BREAK_LENGTH, Model
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`values` are the kernel's five, and `table` is the problem."""
+
+    subject: str
+    model: Model
+    table: Array
+    values: Array
+
+    @classmethod
+    def of(cls, subject: str, model: Model, table: Array) -> "Estimate":
+        count, needed = np.count_nonzero(table[:, WEIGHT]), max(len(model.free) + 1, 4)
+        if count < needed:
+            raise InputError(f"subject {subject!r} has {count} responses, and {model.name} needs {needed}")
+        try:
+            return cls(subject, model, table, model.solve(table))
+        except ConvergenceError as error:
+            raise ConvergenceError(f"subject {subject!r}: {error}") from None
+
+    @cached_property
+    def recorded(self) -> np.ndarray:
+        return np.flatnonzero(self.table[:, WEIGHT])
+
+    @cached_property
+    def prediction(self) -> Array:
+        return self.model.predict(self.table, self.values)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Of the recorded trials."""
+        return (self.table[:, RESPONSE] - self.prediction)[self.recorded]
+
+    @cached_property
+    def mse(self) -> float:
+        return float(np.average(self.residuals**2, weights=self.table[self.recorded, WEIGHT]))
+
+    @property
+    def inflation(self) -> float:
+        """By how much the SD of the noise exceeds that of the residuals, which the fit has shrunk."""
+        return (1 - len(self.model.free) / len(self.recorded)) ** -0.5
+
+    def scores(self) -> dict[str, float]:
+        """The Gaussian log likelihood, AIC and BIC. Least squares has the residual variance as one more parameter."""
+        loss, count = self.model.evaluate(self.table, self.values)[0], len(self.recorded)
+        size = len(self.model.free)
+        if not self.model.likelihood:
+            with np.errstate(divide="ignore"):  # data without noise are infinitely likely
+                loss = count * (np.log(loss / count) + 1) - np.log(self.table[self.recorded, WEIGHT]).sum()
+            size += 1
+        deviance = loss + count * np.log(2 * np.pi)
+        return {
+            "responses": count,
+            "log_likelihood": -deviance / 2,
+            "aic": deviance + 2 * size,
+            "bic": deviance + size * np.log(count),
+        }
+
+    def on_bound(self) -> list[str]:
+        """The free parameters that sit on a bound, or on the parameter that they may not exceed."""
+        limits = self.model.limits_for(self.table)
+        caps = np.where(limits[CAP] < 0, np.inf, self.values[limits[CAP].astype(int)])
+        room = np.minimum(self.values - limits[LOW], np.minimum(limits[HIGH], caps) - self.values)
+        touching = self.model.named(room <= 1e-7 * (limits[HIGH] - limits[LOW]))
+        return [name for name in self.model.free if touching[name]]
+
+    def unidentified(self) -> list[str]:
+        """The free parameters whose standard error, from the Fisher information, leaves them open.
+
+        That is over 0.25 for a retention or a rate, so that a 95% interval spans 0 to 1; over half the summed
+        variances for a noise's variance; and over its own value for the break's length.
+        """
+        free = self.model.free
+        slots = [self.model.slots[name] for name in free]
+        loss, information, _ = self.model.evaluate(self.table, self.values)
+        information = information[np.ix_(slots, slots)]
+        sizes = np.sqrt(np.diag(information)) + 1e-100
+        eigenvalues, directions = np.linalg.eigh(information / sizes / sizes[:, None])
+        inflation = directions**2 @ (1 / np.maximum(eigenvalues, 1e-16))  # by correlation with the others
+        variance = 1.0 if self.model.likelihood else loss / (len(self.recorded) - len(free))
+        errors = np.sqrt(variance * inflation) / sizes
+        named = self.model.named(self.values)
+        noise = sum(value**2 for name, value in named.items() if name.endswith("noise"))
+        vague = [named[n] if n == BREAK_LENGTH else noise / 2 if n.endswith("noise") else 0.25 for n in free]
+        return [name for name, open_ in zip(free, (errors > vague) | (inflation > 1e10)) if open_]

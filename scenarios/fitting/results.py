@@ -1,0 +1,122 @@
+"""`Fits`: what `fit` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from armsim.checks import one_of
+from learners.fit_models import FIRST, LOOP, PERTURBATION, RESPONSE, WEIGHT
+from scenarios.data.series import GROUP, Trials
+from scenarios.data.table import listed
+from scenarios.fitting.estimate import Estimate
+from scenarios.fitting.models import Model
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _course(estimate: Estimate, trial: np.ndarray) -> pd.DataFrame:
+    """Trial by trial. For a group on several schedules, each column is the mean over subjects."""
+    table, model = estimate.table, estimate.model
+    first, second = model.evaluate(table, estimate.values)[2].T
+    states = {"slow": first, "fast": second} if model.name == "two-rate" else {}
+    states |= {"plan_sd": np.sqrt(second.clip(0))} if model.likelihood else {}
+    columns = {
+        "perturbation": table[:, PERTURBATION],
+        "closed_loop": table[:, LOOP],
+        "response": table[:, RESPONSE],
+    }
+    starts = np.flatnonzero(table[:, FIRST])
+    lengths = np.diff(starts, append=len(table))
+    position = np.arange(len(table)) - np.repeat(starts, lengths)
+    people = np.repeat(np.maximum.reduceat(table[:, WEIGHT], starts), lengths)
+    means = {}
+    for name, values in (columns | {"prediction": estimate.prediction} | states).items():
+        weights = table[:, WEIGHT] if name == "response" else people
+        with np.errstate(invalid="ignore"):
+            means[name] = np.bincount(position, weights * values) / np.bincount(position, weights)
+    return pd.DataFrame({"subject": estimate.subject, "model": model.name, "trial": trial} | means)
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """Models fitted to a study.
+
+    `table` has a row for each model and subject, and for the subject "group". `recovery` has the true and the
+    recovered parameters of simulated subjects, if that check was asked for.
+    """
+
+    trials: Trials
+    models: Sequence[Model]
+    table: pd.DataFrame
+    recovery: pd.DataFrame | None
+    estimates: Sequence[Estimate]  # one for each row of the table
+    settings: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<Fits: {', '.join(model.name for model in self.models)} to {len(self.trials)} subjects>"
+
+    @property
+    def group(self) -> pd.DataFrame:
+        """The group's rows of the table, by model."""
+        return self.table[self.table.subject == GROUP].set_index("model")
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each model, subject and trial: the response, its prediction and the hidden states."""
+        numbers = {series.name: series.trial for series in self.trials}
+        numbers[GROUP] = max(numbers.values(), key=len)
+        return pd.concat([_course(each, numbers[each.subject]) for each in self.estimates], ignore_index=True)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Doubts about the data, and the parameters that sit on a bound or are not identified."""
+        found = list(self.trials.warnings)
+        for column, verdict in ("on_bound", "is on a bound"), ("unidentified", "is not identified"):
+            flags = self.table.assign(parameter=self.table[column].str.split()).explode("parameter")
+            for (model, parameter), rows in flags.groupby(["model", "parameter"], sort=False):
+                names = list(rows.subject)
+                count = f" ({len(names)} fits)" if len(names) > 6 else ""
+                found.append(f"{model}: {parameter} {verdict} for {listed(names)}{count}.")
+        return found
+
+    def summary(self, model: str) -> pd.DataFrame:
+        """A model's parameters and error: the group's, its 95% interval if any, and the subjects' median."""
+        rows = self.table[self.table.model == one_of("model", model, self.table.model.unique())]
+        names = [*next(each.slots for each in self.models if each.name == model), "mse"]
+        group = rows.iloc[-1]
+        columns = {"parameter": names, "group": [group[name] for name in names]}
+        columns |= {end: [group.get(f"{name}_{end}", np.nan) for name in names] for end in ("low", "high")}
+        columns["median of subjects"] = list(rows[names].iloc[:-1].median())
+        return pd.DataFrame(columns).dropna(axis="columns", how="all")
+
+    def comparison(self) -> pd.DataFrame:
+        """For each model, the subjects' mean errors and summed criteria, and how many it suits best by BIC."""
+        people = self.table[self.table.subject != GROUP]
+        rules = {"mse": "mean", "cv_mse": "mean", "aic": "sum", "bic": "sum"}
+        totals = people.groupby("model", sort=False).agg(
+            {k: rule for k, rule in rules.items() if k in people}
+        )
+        winners = people.model[people.groupby("subject").bic.idxmin()].value_counts()
+        return totals.assign(best_by_bic=winners.reindex(totals.index, fill_value=0)).reset_index()
+
+    def plot(self, subject: str = GROUP, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the responses, a model's fit (by default the first's) and its hidden states."""
+        from armsim.plots import axes_or_new
+        from scenarios.fitting.figures import draw_course
+
+        subject = one_of("subject", str(subject), self.table.subject.unique())
+        model = one_of("model", model or self.models[0].name, self.table.model.unique())
+        rows = self.predictions
+        return draw_course(axes_or_new(ax), rows[(rows.subject == subject) & (rows.model == model)])
+
+    def save(self, out: str | PathLike[str]) -> None:
+        """Write the tables, the figures and a page to a folder."""
+        from scenarios.fitting.report import write_report
+
+        write_report(self, out)

@@ -1,0 +1,190 @@
+"""`fit`: models fitted to each subject of a study, and to the group."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import pydantic
+
+from armsim.checks import Array, one_of
+from armsim.errors import InputError
+from learners.fit_models import PERTURBATION
+from scenarios.data.series import GROUP, Trials
+from scenarios.data.sources import Source
+from scenarios.data.trials import read_trials
+from scenarios.fitting import resampling
+from scenarios.fitting.estimate import Estimate
+from scenarios.fitting.group import Group
+from scenarios.fitting.models import BREAK_LENGTH, MODELS, Model
+from scenarios.fitting.results import Fits
+from scenarios.report.folder import RECORD, read_record
+from scenarios.settings import Settings, validate
+
+MOST_REPEATS = 100_000
+FEWEST_RESAMPLES = 39  # fewer have no 2.5th percentile
+
+Repeats = Annotated[int, pydantic.Field(ge=0, le=MOST_REPEATS)]
+
+
+class _Request(Settings):
+    model: tuple[str, ...] = pydantic.Field(min_length=1)
+    fixed: dict[str, float]
+    bounds: dict[str, tuple[float, float]]
+    starts: Annotated[int, pydantic.Field(ge=1, le=MOST_REPEATS)] | None
+    bootstrap: Repeats
+    subject_bootstrap: Repeats
+    folds: Repeats
+    recovery: Repeats
+    seed: int = pydantic.Field(ge=0)
+
+    @pydantic.field_validator("bootstrap", "subject_bootstrap", "folds")
+    @classmethod
+    def _none_or_enough(cls, count: int, field: pydantic.ValidationInfo) -> int:
+        if 0 < count < (least := 2 if field.field_name == "folds" else FEWEST_RESAMPLES):
+            raise ValueError(f"must be 0, or at least {least}, not {count}")
+        return count
+
+    def models(self, breaks: bool) -> list[Model]:
+        """Each with the fixed values and bounds that are its own."""
+        names = {one_of("model", name.lower(), MODELS): None for name in self.model}
+        known = {name: (*MODELS[name], BREAK_LENGTH) for name in names}
+        for parameter in (*self.fixed, *self.bounds):
+            one_of("parameter", parameter, dict.fromkeys(p for own in known.values() for p in own))
+        return [
+            Model(
+                name,
+                {key: value for key, value in self.fixed.items() if key in own},
+                {key: value for key, value in self.bounds.items() if key in own},
+                breaks,
+                self.starts,
+            )
+            for name, own in known.items()
+        ]
+
+
+def _row(estimate: Estimate, interval: Array | None, cv_mse: float | None) -> dict[str, Any]:
+    model = estimate.model
+    row: dict[str, Any] = {"subject": estimate.subject, "model": model.name, "mse": estimate.mse}
+    row |= {name: float(value) for name, value in model.named(estimate.values).items()}
+    row |= estimate.scores() | ({} if cv_mse is None else {"cv_mse": cv_mse})
+    for name in model.free if interval is not None else ():
+        assert interval is not None
+        row[f"{name}_low"], row[f"{name}_high"] = model.named(interval)[name]
+    return row | {
+        "on_bound": " ".join(estimate.on_bound()),
+        "unidentified": " ".join(estimate.unidentified()),
+    }
+
+
+def _fit_model(
+    trials: Trials, model: Model, request: _Request, repeater: resampling.Repeater
+) -> tuple[list[Estimate], list[dict[str, Any]]]:
+    """The subjects' estimates and then the group's, and a row of the table for each."""
+    group = Group(trials, average=not model.likelihood)
+    problems = [*((series.name, series.problem()) for series in trials), (GROUP, group.problem())]
+    if not model.likelihood and not problems[-1][1][:, PERTURBATION].any():
+        raise InputError(
+            f"no trial with feedback is perturbed, so {model.name} has nothing to fit; check --perturbation"
+        )
+    estimates = repeater.map(
+        f"Fitting {model.name}", lambda i: Estimate.of(problems[i][0], model, problems[i][1]), len(problems)
+    )
+
+    intervals: list[Array | None] = [None] * len(estimates)
+    if request.subject_bootstrap:
+        quiet = replace(repeater, progress=None)
+        intervals[:-1] = repeater.map(
+            f"Bootstrap of {model.name} for each subject",
+            lambda i: resampling.subject_interval(estimates[i], request.subject_bootstrap, quiet),
+            len(trials),
+        )
+    if request.bootstrap and len(trials) > 1:
+        intervals[-1] = resampling.group_interval(estimates[-1], group, request.bootstrap, repeater)
+    elif request.bootstrap:
+        intervals[-1] = resampling.subject_interval(estimates[-1], request.bootstrap, repeater)
+
+    errors: Sequence[float | None] = [None] * len(estimates)
+    if request.folds:
+        errors = repeater.map(
+            f"Cross-validation of {model.name}",
+            lambda i: resampling.cross_validated_mse(estimates[i], request.folds, repeater),
+            len(estimates),
+        )
+    return estimates, list(map(_row, estimates, intervals, errors))
+
+
+def fit(
+    data: Trials | Source,
+    model: str | Sequence[str] = "two-rate",
+    *,
+    fixed: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    starts: int | None = None,
+    bootstrap: int = 0,
+    subject_bootstrap: int = 0,
+    folds: int = 0,
+    recovery: int = 0,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Callable[[str, float], None] | None = None,
+    **reading: Any,
+) -> Fits:
+    """Fit models of trial-by-trial learning to each subject and to the group.
+
+    Parameters
+    ----------
+    data
+        `Trials`, or anything that `read_trials` reads, with its options as `reading`.
+    model
+        "one-rate", "two-rate" or "kalman", or several to compare.
+    fixed, bounds
+        Values, and (low, high) ranges, by parameter.
+    starts
+        How many points the search for the global optimum starts from.
+    bootstrap, subject_bootstrap
+        Resamples for the 95% intervals of the group, and of each subject.
+    folds
+        Of the cross-validation.
+    recovery
+        How many subjects to simulate from the fitted ones and fit again.
+    seed, workers
+        The result depends on the seed, and not on the number of cores.
+    """
+    asked = {
+        "model": [model] if isinstance(model, str) else model,
+        "fixed": fixed or {},
+        "bounds": bounds or {},
+    }
+    asked |= {"starts": starts, "bootstrap": bootstrap, "subject_bootstrap": subject_bootstrap}  # type: ignore[dict-item]
+    request = validate(_Request, {**asked, "folds": folds, "recovery": recovery, "seed": seed})
+    request.models(breaks=True)  # a mistake here is found before a large file is read
+    if isinstance(data, Trials) and reading:
+        raise InputError(f"these trials are read already, so {next(iter(reading))!r} cannot apply")
+    trials = data if isinstance(data, Trials) else read_trials(data, **reading)
+    models = request.models(breaks=any(series.pause.any() for series in trials))
+    repeater = resampling.Repeater(request.seed, workers, progress)
+
+    estimates, rows, recovered = [], [], []
+    for each in models:
+        own_estimates, own_rows = _fit_model(trials, each, request, repeater)
+        estimates += own_estimates
+        rows += own_rows
+        if request.recovery:
+            recovered.append(resampling.recover(own_estimates[:-1], request.recovery, repeater))
+    table = pd.DataFrame(rows)
+    leading = dict.fromkeys(["subject", "model", "mse", *(name for each in models for name in each.slots)])
+    table = table[[*leading, *(name for name in table if name not in leading)]]
+    recovery_table = pd.concat(recovered, ignore_index=True) if recovered else None
+    return Fits(trials, models, table, recovery_table, estimates, trials.settings | request.model_dump())
+
+
+def saved_settings(path: str | PathLike[str]) -> dict[str, Any]:
+    """The arguments of `fit` that made a result, from its settings.json."""
+    record = read_record(Path(path).parent) if Path(path).name == RECORD else None
+    settings = record.get("settings") if record and record.get("command") == "fit" else None
+    if not isinstance(settings, dict) or "data" not in settings:
+        raise InputError(f"{path} is not the {RECORD} of a fit to a file")
+    return settings
