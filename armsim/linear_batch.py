@@ -5,20 +5,18 @@ import math
 import numpy as np
 
 from armsim.batch import NO_JUMP, STATUSES, Clock
-from armsim.checks import Array, frozen, require_memory, take_rows
+from armsim.checks import Array, frozen, require_memory
 from armsim.errors import DivergenceError, InputError
-from armsim.field import Field
 from armsim.kernels import linear
-from armsim.kernels.commands import PolicyTables
-from armsim.kernels.lanes import WIDTH
-from armsim.kernels.linear_commands import rows_for
+from armsim.kernels.linear_block import REPEATS, rows_for
+from armsim.kernels.linear_commands import Piece
 from armsim.linear import LinearPlant
 from armsim.noise import Noise
 from armsim.simulation import DEFAULT_STEP, Run
 from armsim.threads import run_in_chunks
 from armsim.trajectories import Trajectories
 
-_STEPS_IN_A_CHUNK = 20_000
+_STEPS_IN_A_CHUNK = 1000
 _CAUSES = {
     linear.DIVERGED: f"its speed passed {linear.TOP_SPEED:g} m/s, so it is unstable; weaken the field or replan",
     linear.TOO_STIFF: (
@@ -43,21 +41,55 @@ def _sparse(*blocks: Array) -> linear.Sparse:
     )
 
 
-def _world(plant: LinearPlant, field: Field, dt: float) -> linear.World:
-    width = plant.states + plant.commands + 3
+def _world(plant: LinearPlant, run: Run, dt: float) -> linear.World:
+    field, width = run.field, plant.states + plant.commands + 3
     require_memory(48.0 * len(field.linear) * width**2, "a field for each reach", "run fewer at a time")
     rates, (position, velocity) = plant.continuous(field), plant.touch
     by_state, by_command, by_force = (-field.inertia @ velocity @ block for block in rates[:3])
     by_state += field.stiffness @ position + field.viscosity @ velocity
-    matrices = rates[:3], rates.held(dt)[:3], (by_state, by_command, by_force + np.eye(2))
-    rate, step, force = (_sparse(*blocks) for blocks in matrices)
-    return linear.World(rate, step, force, field.linear, field.pulses, 2 * len(plant.bodies))
+    return linear.World(
+        _sparse(*rates[:3]),
+        _sparse(*rates.held(dt)[:3]),
+        _sparse(by_state, by_command, by_force + np.eye(2)),
+        2 * len(plant.bodies),
+        field.linear,
+        field.pulses,
+        noise_table(run.noise or _SILENT, plant.states, len(plant.bodies)),
+        run.streams,
+        run.jump.table() if run.jump else NO_JUMP,
+    )
 
 
-def _varying_pieces(tables: PolicyTables, rows: slice) -> Array:
-    parts = tables.feedforward[:, :, 1:], tables.gains, tables.goal_gains
-    shaped, stiff, guided = (take_rows(part, rows).any(axis=(2, 3)) for part in parts)
-    return np.ascontiguousarray(shaped | stiff | guided, dtype=float)
+def _aligned(rows: int) -> Array:
+    """A scratch array that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(rows * REPEATS + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: rows * REPEATS].reshape(rows, REPEATS)
+
+
+def _integrate(plant: LinearPlant, run: Run, clock: Clock) -> linear.Outputs:
+    widths = plant.states, plant.commands * ("command" in run.record), 2 * ("force" in run.record)
+    remedy = 'keep fewer samples (every=10, or every="end") or run fewer reaches'
+    require_memory(8.0 * run.size * clock.samples * (sum(widths) + 4), "recording this batch", remedy)
+    states, commands, forces = (np.empty((run.size, clock.samples, width)) for width in widths)
+    out = linear.Outputs(states, commands, forces, np.zeros((run.size, 2)))
+    interval = run.noise.interval if run.noise else math.inf
+    settings = linear.Settings(*clock, int(run.repeats), interval, run.seed or 0)
+    rows, world = rows_for(plant.states, plant.commands), _world(plant, run, clock.dt)
+    blocks = -(-run.repeats // REPEATS)  # for each reach
+
+    def work(first: int, count: int) -> None:
+        tables, first_row, feedback = run.policy.for_kernel(
+            first // blocks, (first + count - 1) // blocks + 1
+        )
+        terms = max(tables.feedforward.shape[2], tables.reference.shape[2])
+        piece = Piece(np.empty((plant.commands, terms)), np.empty((plant.commands, plant.states + 2)))
+        scratch = _aligned(rows.work + max(feedback.size, plant.commands))
+        linear.integrate_linear(
+            first, count, settings, rows, world, tables, first_row, feedback, scratch, piece, out
+        )
+
+    run_in_chunks(work, run.size // run.repeats * blocks, _STEPS_IN_A_CHUNK // clock.steps + 1, run.workers)
+    return out
 
 
 def _signals(plant: LinearPlant, states: Array) -> dict[str, Array]:
@@ -73,7 +105,7 @@ def _signals(plant: LinearPlant, states: Array) -> dict[str, Array]:
 
 def run_linear(plant: LinearPlant, run: Run) -> Trajectories:
     """`simulate` for a linear plant."""
-    policy, noise, size, repeats = run.policy, run.noise, run.size, run.repeats
+    policy, noise = run.policy, run.noise
     if policy.sizes != (plant.states, plant.commands):
         raise InputError(
             f"the policy has {policy.sizes[0]} states and {policy.sizes[1]} commands, but this "
@@ -82,25 +114,7 @@ def run_linear(plant: LinearPlant, run: Run) -> Trajectories:
     clock = Clock.over(run.duration, run.dt or DEFAULT_STEP, run.every)
     if noise:
         Clock.over(run.duration, noise.interval)
-    widths = plant.states, plant.commands * ("command" in run.record), 2 * ("force" in run.record)
-    remedy = 'keep fewer samples (every=10, or every="end") or run fewer reaches'
-    require_memory(8.0 * size * clock.samples * (sum(widths) + 4), "recording this batch", remedy)
-    states, commands, forces = (np.empty((size, clock.samples, width)) for width in widths)
-    failures, rows = np.empty((size, 2)), rows_for(plant.states, plant.commands)
-    settings = linear.Settings(*clock, int(repeats), noise.interval if noise else math.inf, run.seed or 0)
-    model = settings, rows, _world(plant, run.field, clock.dt)
-    deviations = noise_table(noise or _SILENT, plant.states, len(plant.bodies))
-    chance = deviations, run.streams, run.jump.table() if run.jump else NO_JUMP
-
-    def work(first: int, count: int) -> None:
-        tables, first_row, feedback = policy.for_kernel(first // repeats, (first + count - 1) // repeats + 1)
-        own = slice(first // repeats - first_row, (first + count - 1) // repeats + 1 - first_row)
-        control = tables, first_row, feedback, _varying_pieces(tables, own)
-        out = np.empty((rows.work + feedback.size, WIDTH)), states, commands, forces, failures
-        linear.integrate_linear(first, count, *model, *control, *chance, *out)
-
-    run_in_chunks(work, size, (_STEPS_IN_A_CHUNK // clock.steps // WIDTH + 1) * WIDTH, run.workers)
-
+    states, commands, forces, failures = _integrate(plant, run, clock)
     (failed,) = failures[:, 0].nonzero()
     if len(failed) and run.raises:
         (code, time), others = failures[failed[0]], f" (and {len(failed) - 1} more)" * (len(failed) > 1)
@@ -112,6 +126,6 @@ def run_linear(plant: LinearPlant, run: Run) -> Trajectories:
     status = None if run.raises else STATUSES[failures[:, 0].astype(int)]
     paths = Trajectories.of_run(clock.times(), signals, run, status=status)
     if run.field.wall is not None:  # the walls press on the touched body, which need not be the hand
-        walls = run.field.wall[np.arange(size) // repeats]
+        walls = run.field.wall[np.arange(run.size) // run.repeats]
         paths.wall_force = walls.force(*(states @ readout.T for readout in plant.touch))
     return paths

@@ -1,43 +1,25 @@
 """The integrator for linear plants, which is exact to rounding at any step.
 
 A whole step under a constant command is one precomputed matrix. Any other interval between two events is the
-sum of its Taylor series. As in the arm's integrator each lane keeps its own clock.
+sum of its Taylor series.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from armsim.kernels.commands import TERMS, Filter, PolicyTables
+from armsim.kernels.commands import Filter, PolicyTables
 from armsim.kernels.forces import FORCE, SIMULTANEOUS, add_pulses
 from armsim.kernels.jit import inlined, lean_kernel
-from armsim.kernels.lanes import (
-    WIDTH,
-    Mask,
-    Real,
-    any_lane,
-    floor,
-    gather,
-    gather_tuple,
-    lane_numbers,
-    load,
-    minimum,
-    scatter,
-    spread,
-    store,
-    where,
-)
+from armsim.kernels.lanes import WIDTH, any_lane, gather, gather_tuple, lane_numbers, minimum, spread, where
+from armsim.kernels.linear_block import REPEATS, Block, Rows, add_links, fill, move, read, write
 from armsim.kernels.linear_commands import (
-    Rows,
-    add_links,
+    Piece,
     draw_noise,
-    fill,
-    less_feedback,
-    load_drive,
-    move,
+    load_piece,
     reset,
-    shift_drive,
-    terms_of,
+    set_command,
+    subtract_feedback,
     tick_filter,
 )
 from armsim.kernels.random import stream_key
@@ -45,26 +27,29 @@ from armsim.kernels.tables import piece_start, row_start
 
 TOP_SPEED = 100.0  # m/s
 SHORTEST_STEP = 1e-6  # s
-OK, DIVERGED, TOO_STIFF = 0, 1, 2
+DIVERGED, TOO_STIFF = 1, 2
 _MOST_TERMS = 28  # a series that needs more would lose digits to cancellation, so its interval is halved
 
 
 class Sparse(NamedTuple):
-    """A matrix that acts on (state, command, force). Link i is a row and a column, with `weights[:, i]` there."""
+    """A matrix that acts on (state, command, force). Link i is a row and a column, with `weights[:, i]`."""
 
     links: np.ndarray
     weights: np.ndarray  # for each of the field's rows, or one for all
 
 
 class World(NamedTuple):
-    """A plant in a field."""
+    """A plant in a field, with the noise and the target's jumps."""
 
     rate: Sparse
     step: Sparse
     force: Sparse
+    coordinates: int  # positions in the state; as many velocities follow
     linear: np.ndarray
     pulses: np.ndarray
-    coordinates: int  # positions in the state; as many velocities follow
+    noise: np.ndarray
+    streams: np.ndarray
+    jumps: np.ndarray
 
 
 class Settings(NamedTuple):
@@ -79,170 +64,162 @@ class Settings(NamedTuple):
     seed: int
 
 
-@inlined
-def _apply(scratch: np.ndarray, rows: Rows, matrix: Sparse, source: Real, vector: int) -> None:
-    fill(scratch, rows.result, rows.states, 0.0)
-    add_links(scratch, rows.result, vector, matrix.links, matrix.weights, row_start(matrix.weights, source))
+class Outputs(NamedTuple):
+    """(n, samples, width) signals, of no width if unwanted, and (n, 2) zeros for a failure's code and time."""
+
+    states: np.ndarray
+    commands: np.ndarray
+    forces: np.ndarray
+    failures: np.ndarray
 
 
 @inlined
-def _sum_series(
-    scratch: np.ndarray, rows: Rows, rate: Sparse, source: Real, terms: int, h: Real, lanes: Mask
-) -> Mask:
-    """Put the state `h` s on into `rows.total`, and return the lanes whose series has not converged."""
-    move(scratch, rows.term, rows.state, rows.states + rows.commands + 2, lanes)
-    move(scratch, rows.total, rows.state, rows.states, lanes)
-    power = spread(1.0)
+def _apply(block: Block, rows: Rows, matrix: Sparse, source: int, vector: int) -> None:
+    fill(block, rows.result, rows.states, 0.0)
+    add_links(block, rows.result, vector, matrix.links, matrix.weights, row_start(matrix.weights, source))
+
+
+@inlined
+def _sum_series(block: Block, rows: Rows, rate: Sparse, source: int, now: Piece, h: float) -> bool:
+    """Advance the state by `h` s, unless the series converges too slowly. Each repeat takes its own terms."""
+    move(block, rows.term, rows.state, rows.states + rows.commands + 2)
+    move(block, rows.total, rows.state, rows.states)
+    fill(block, rows.unfinished, 1, 1.0)
+    power, terms = 1.0, now.drive.shape[1]
     for order in range(1, _MOST_TERMS):
-        _apply(scratch, rows, rate, source, rows.term)
-        factor, size, whole = h * (1.0 / order), spread(0.0), spread(0.0)
-        for i in range(rows.states):
-            term = where(lanes, factor * load(scratch, rows.result + i), 0.0)
-            total = load(scratch, rows.total + i) + term
-            store(scratch, rows.term + i, term)
-            store(scratch, rows.total + i, total)
-            size, whole = size + abs(term), whole + abs(total)
-        if order >= terms:
-            lanes = lanes & ~(size <= 1e-17 * whole)
-            if not any_lane(lanes):
-                break
-        power *= h
+        _apply(block, rows, rate, source, rows.term)
+        power, more = power * h, order < terms
+        for group in range(block.groups):
+            factor, size, whole = h / order * read(block, rows.unfinished, group), spread(0.0), spread(0.0)
+            for i in range(rows.states):
+                term = factor * read(block, rows.result + i, group)
+                total = term + read(block, rows.total + i, group)
+                write(block, rows.term + i, group, term)
+                write(block, rows.total + i, group, total)
+                size, whole = size + abs(term), whole + abs(total)
+            if order >= terms:
+                write(block, rows.unfinished, group, where(size > 1e-17 * whole, 1.0, 0.0))
+                more |= any_lane(size > 1e-17 * whole)
+        if not more:
+            move(block, rows.state, rows.total, rows.states)
+            return True
+        fill(block, rows.term + rows.states + rows.commands, 2, 0.0)
         for i in range(rows.commands):
-            drive = power * load(scratch, rows.shifted + TERMS * i + order) if order < terms else spread(0.0)
-            command = less_feedback(scratch, rows, i, drive, rows.term)
-            store(scratch, rows.term + rows.states + i, load(scratch, rows.scale + i) * command)
-        fill(scratch, rows.term + rows.states + rows.commands, 2, 0.0)
-    return lanes
+            command = rows.term + rows.states + i
+            fill(block, command, 1, power * now.drive[i, order] if order < terms else 0.0)
+            subtract_feedback(block, command, now.gains[i], rows.term, rows.states)
+            for group in range(block.groups):
+                write(
+                    block,
+                    command,
+                    group,
+                    read(block, command, group) * (1.0 + read(block, rows.scale + i, group)),
+                )
+    return False
 
 
 @inlined
-def _record(table: np.ndarray, reach: Real, sample: int, scratch: np.ndarray, first: int) -> None:
-    width = table.shape[2]
-    start = reach * (table.shape[1] * width)
-    for i in range(width):
-        scatter(table, start, sample * width + i, load(scratch, first + i))
+def _record(table: np.ndarray, first: int, count: int, sample: int, block: Block, row: int) -> None:
+    for repeat in range(count if table.size else 0):
+        line = table[first + repeat, sample]
+        for i in range(len(line)):
+            line[i] = gather(block.scratch, (row + i) * REPEATS, repeat)
+
+
+@inlined
+def _fail(failures: np.ndarray, reach: int, code: int, time: float) -> None:
+    if not failures[reach, 0]:
+        failures[reach, 0], failures[reach, 1] = code, time
+
+
+@inlined
+def _check_speeds(block: Block, row: int, failures: np.ndarray, first: int, count: int, time: float) -> None:
+    for group in range(block.groups):
+        if any_lane(~(abs(read(block, row, group)) <= TOP_SPEED)):
+            for repeat in range(group * WIDTH, min(count, (group + 1) * WIDTH)):
+                if not abs(block.scratch[row, repeat]) <= TOP_SPEED:
+                    _fail(failures, first + repeat, DIVERGED, time)
 
 
 @lean_kernel
 def integrate_linear(
-    first: int,
-    count: int,
+    first_block: int,
+    blocks: int,
     settings: Settings,
     rows: Rows,
     world: World,
     policy: PolicyTables,
     first_policy: int,
     feedback: Filter,
-    varies: np.ndarray,
-    noise: np.ndarray,
-    streams: np.ndarray,
-    jumps: np.ndarray,
     scratch: np.ndarray,
-    states: np.ndarray,
-    commands: np.ndarray,
-    forces: np.ndarray,
-    failures: np.ndarray,
+    now: Piece,
+    out: Outputs,
 ) -> None:
-    """Run reaches `first` to `first + count`, as `armsim.kernels.integrator.integrate` does for the arm.
-
-    `varies` is 1 for each of these reaches' policies and pieces whose command is more than a held constant.
-    """
-    zero, noisy, terms = spread(0.0), settings.noise_interval < np.inf, terms_of(policy)
-    command, push, last = (
-        rows.state + rows.states,
-        rows.state + rows.states + rows.commands,
-        policy.knots.shape[1] - 1,
-    )
-    for block in range(first, first + count, WIDTH):
-        reach = minimum(lane_numbers() + block, first + count - 1)
-        source = floor((reach + 0.5) / settings.repeats)
-        row = source - first_policy
-        key = stream_key(settings.seed, gather(streams, row_start(streams, reach), 0))
-        jump_time, jump_x, jump_y = gather_tuple(jumps, row_start(jumps, source), 0, 3)
+    """Run some blocks, numbered through the batch. `policy` and `feedback` start at the row `first_policy`."""
+    noisy, last_piece = settings.noise_interval < np.inf, policy.knots.shape[1] - 1
+    for number in range(first_block, first_block + blocks):
+        source, part = divmod(number, -(-settings.repeats // REPEATS))
+        first, row = source * settings.repeats + part * REPEATS, source - first_policy
+        count = min(REPEATS, settings.repeats - part * REPEATS)
+        block = Block(scratch, -(-count // WIDTH))
+        reset(block, rows, policy, feedback, row)
+        for group in range(block.groups):
+            reaches = first + minimum(lane_numbers() + group * WIDTH, count - 1)
+            write(block, rows.key, group, stream_key(settings.seed, gather(world.streams, reaches, 0)))
+        jump_time, jump_x, jump_y = gather_tuple(world.jumps, row_start(world.jumps, source), 0, 3)
         constant = gather_tuple(world.linear, row_start(world.linear, source), FORCE, 2)
-        reset(scratch, rows, policy, feedback, row)
 
-        time = next_event = knot = next_knot = failure = failed_at = zero
-        piece = tick = spread(-1.0)
-        next_tick, limit, varying = spread(0.0 if noisy else np.inf), spread(np.inf), zero > 0.0
-        sample, until_sample = 0, 0 if settings.every <= settings.steps else settings.steps
+        time = knot = next_knot = 0.0
+        next_tick, limit = 0.0 if noisy else np.inf, np.inf
+        piece, tick, sample, step = -1, 0, 0, 0
+        while True:
+            soon = time + SIMULTANEOUS
+            goal, next_jump = ((jump_x, jump_y), np.inf) if jump_time <= soon else ((0.0, 0.0), jump_time)
+            if next_tick <= soon:
+                draw_noise(block, rows, world.noise, source, tick)
+                tick += 1
+                next_tick = tick * settings.noise_interval
+            while next_knot <= soon:
+                piece, knot = piece + 1, next_knot
+                at = piece_start(policy.knots, row, piece + 1)
+                next_knot = gather(policy.knots, at, 0) if piece < last_piece else np.inf
+                if len(feedback.links):
+                    tick_filter(block, rows, goal, policy, feedback, row, piece, noisy)
+            push, next_edge = add_pulses(constant, world.pulses, source, time)
+            for axis in range(2):
+                fill(block, rows.state + rows.states + rows.commands + axis, 1, push[axis])
+            varying = load_piece(now, policy, row, piece, time - knot)
+            set_command(block, rows, now, goal, varying)
 
-        for step in range(settings.steps + 1):
             end = step * settings.dt if step < settings.steps else settings.duration
-            while True:
-                now = time + SIMULTANEOUS
-                if any_lane(next_event <= now):
-                    jumped = jump_time <= now
-                    goal = where(jumped, (jump_x, jump_y), (zero, zero))
-                    if any_lane(next_tick <= now):
-                        tick = where(next_tick <= now, tick + 1.0, tick)
-                        next_tick = (tick + 1.0) * settings.noise_interval
-                        draw_noise(scratch, rows, noise, source, key, tick)
-                    while any_lane(next_knot <= now):
-                        reached = next_knot <= now
-                        piece, knot = where(reached, (piece + 1.0, next_knot), (piece, knot))
-                        following = gather(policy.knots, piece_start(policy.knots, row, piece + 1.0), 0)
-                        next_knot = where(piece < last, following, np.inf)
-                        if len(feedback.links):
-                            tick_filter(
-                                scratch, rows, goal, policy, feedback, row, piece, key, noisy, reached
-                            )
-                    varying = (
-                        gather(varies, piece_start(varies, source - first // settings.repeats, piece), 0)
-                        > 0.0
-                    )
-                    load_drive(scratch, rows, goal, policy, row, piece, any_lane(varying))
-                    force, next_edge = add_pulses(constant, world.pulses, source, time)
-                    store(scratch, push, force[0])
-                    store(scratch, push + 1, force[1])
-                    next_event = minimum(minimum(next_knot, next_tick), next_edge)
-                    next_event = minimum(next_event, where(jumped, np.inf, jump_time))
-
-                # The command from now on goes into `rows.result` as it is meant, and into the plant with noise.
-                if any_lane(varying):
-                    shift_drive(scratch, rows, terms, time - knot)
-                for i in range(rows.commands):
-                    meant = load(scratch, rows.drive + TERMS * i)
-                    if any_lane(varying):
-                        meant = less_feedback(
-                            scratch, rows, i, load(scratch, rows.shifted + TERMS * i), rows.state
-                        )
-                    store(scratch, rows.result + i, meant)
-                    store(
-                        scratch,
-                        command + i,
-                        load(scratch, rows.scale + i) * meant + load(scratch, rows.additive + i),
-                    )
-                if not any_lane(now < end):
+            if end <= soon:
+                if step == settings.steps or (
+                    settings.every <= settings.steps and step % settings.every == 0
+                ):
+                    _record(out.states, first, count, sample, block, rows.state)
+                    _record(out.commands, first, count, sample, block, rows.result)
+                    if out.forces.size:
+                        _apply(block, rows, world.force, source, rows.state)
+                        _record(out.forces, first, count, sample, block, rows.result)
+                    sample += 1
+                if step == settings.steps:
                     break
+                step += 1
+                end = step * settings.dt if step < settings.steps else settings.duration
 
-                stop = where(next_event < end - SIMULTANEOUS, next_event, end)
-                moving = (now < end) & (failure <= OK)
-                whole = moving & ~varying & (abs(stop - time - settings.dt) < 1e-14)
-                summed = moving & ~whole
-                if any_lane(whole):
-                    _apply(scratch, rows, world.step, source, rows.state)
-                    move(scratch, rows.state, rows.result, rows.states, whole)
-                if any_lane(summed):
-                    if not any_lane(varying):
-                        fill(scratch, rows.shifted, TERMS * rows.commands + rows.commands * rows.states, 0.0)
-                    stop = where(summed & (time + limit < stop - SIMULTANEOUS), time + limit, stop)
-                    rough = _sum_series(scratch, rows, world.rate, source, terms, stop - time, summed)
-                    move(scratch, rows.state, rows.total, rows.states, summed & ~rough)
-                    limit, stop = where(rough, (0.5 * (stop - time), time), (limit, stop))
-                    failure = where(rough & (limit < SHORTEST_STEP), TOO_STIFF, failure)
-                for i in range(world.coordinates, 2 * world.coordinates):
-                    failure = where(abs(load(scratch, rows.state + i)) <= TOP_SPEED, failure, DIVERGED)
-                failed_at = where(moving, stop, failed_at)
-                time = where(failure > OK, end, where(moving, stop, time))
-
-            if until_sample == 0 or step == settings.steps:
-                _record(states, reach, sample, scratch, rows.state)
-                _record(commands, reach, sample, scratch, rows.result)
-                if forces.size:
-                    _apply(scratch, rows, world.force, source, rows.state)
-                    _record(forces, reach, sample, scratch, rows.result)
-                sample, until_sample = sample + 1, settings.every
-            until_sample -= 1
-        scatter(failures, 2.0 * reach, 0, failure)
-        scatter(failures, 2.0 * reach, 1, failed_at)
+            stop = min(next_knot, next_tick, next_edge, next_jump)
+            stop = stop if stop < end - SIMULTANEOUS else end
+            if not varying and abs(stop - time - settings.dt) <= 1e-15 * stop:
+                _apply(block, rows, world.step, source, rows.state)
+                move(block, rows.state, rows.result, rows.states)
+            else:
+                stop = time + limit if time + limit < stop - SIMULTANEOUS else stop
+                if not _sum_series(block, rows, world.rate, source, now, stop - time):
+                    limit, stop = 0.5 * (stop - time), time
+                if limit < SHORTEST_STEP:
+                    for reach in range(first, first + count):
+                        _fail(out.failures, reach, TOO_STIFF, time)
+                    break
+            time = stop
+            for i in range(world.coordinates, 2 * world.coordinates):
+                _check_speeds(block, rows.state + i, out.failures, first, count, time)

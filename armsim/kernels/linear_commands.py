@@ -1,193 +1,138 @@
-"""The command to a linear plant. It follows `armsim.kernels.commands`, for sizes known only at run time.
-
-Every vector is a run of rows in the scratch array, so one compiled kernel serves all plants.
-"""
+"""The command to a linear plant: what `armsim.kernels.commands` does for the arm, on a `Block`."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from armsim.kernels.commands import ADDITIVE, PROPORTIONAL, SENSORY, TERMS, Filter, PolicyTables
-from armsim.kernels.jit import inlined
-from armsim.kernels.lanes import Mask, Real, Reals, any_lane, gather, lane, load, spread, store, where
+from armsim.kernels.commands import ADDITIVE, PROPORTIONAL, SENSORY, Filter, PolicyTables
+from armsim.kernels.jit import inlined, lean_kernel
+from armsim.kernels.lanes import gather, spread
+from armsim.kernels.linear_block import Block, Rows, add_links, add_row, fill, move, read, write
 from armsim.kernels.random import normal_pair
 from armsim.kernels.tables import piece_start, row_start
 
+# Each tick has its own range of counters, so a kind of noise gives the same draws whatever else is on.
 _TICK, _SENSORY_COUNTER, _INTERNAL_COUNTER = 2.0**20, 2**10, 2**11
 
 
-class Rows(NamedTuple):
-    """Two sizes, then first rows in the scratch array. `state` and `term` go on with a command and a force."""
+class Piece(NamedTuple):
+    """The policy's current piece, as the command `drive(t) - gains @ sensed state + goal_gains @ seen shift`."""
 
-    states: int
-    commands: int
-    state: int
-    term: int
-    result: int
-    total: int
-    drive: int  # for each command, a polynomial in the time since the knot
-    shifted: int  # the same in the time from now
-    gains: int
-    scale: int
-    additive: int
-    sensor_error: int
-    held: int
-    work: int  # the filter's vector
+    drive: np.ndarray  # (commands, terms): a polynomial in the time from now
+    gains: np.ndarray  # (commands, states + 2): the gains, then minus the goal gains
 
 
-def rows_for(states: int, commands: int) -> Rows:
-    vector, polynomials = states + commands + 2, TERMS * commands
-    sizes = vector, vector, states, states, polynomials, polynomials, commands * states
-    firsts = np.cumsum([0, *sizes, commands, commands, states + 2, commands])
-    return Rows(states, commands, *firsts.tolist())
-
-
-@inlined
-def fill(scratch: np.ndarray, first: int, count: int, value: float) -> None:
-    for i in range(first, first + count):
-        store(scratch, i, value)
-
-
-@inlined
-def move(scratch: np.ndarray, target: int, source: int, count: int, mask: Mask) -> None:
-    """Copy rows, in the lanes of a mask."""
-    for i in range(count):
-        store(scratch, target + i, where(mask, load(scratch, source + i), load(scratch, target + i)))
-
-
-@inlined
-def add_links(
-    scratch: np.ndarray, targets: int, sources: int, links: np.ndarray, weights: np.ndarray, at: Real
+@lean_kernel
+def _draw(
+    block: Block, key: int, counter: float, first: int, first_sd: float, second: int, second_sd: float
 ) -> None:
-    """Add a sparse matrix times one vector to another. Each lane's weights start at the flat index `at`."""
-    shared = int(lane(at, 0))
-    apart = any_lane(abs(at - shared) > 0.0)
-    for link in range(len(links)):
-        target, source = targets + links[link, 0], sources + links[link, 1]
-        weight = gather(weights, at, link) if apart else spread(gather(weights, shared, link))
-        store(scratch, target, load(scratch, target) + weight * load(scratch, source))
+    """Fill two rows with normal draws."""
+    for group in range(block.groups):
+        a, b = normal_pair(read(block, key, group), spread(counter))
+        write(block, first, group, first_sd * a)
+        write(block, second, group, second_sd * b)
 
 
 @inlined
-def draw_noise(scratch: np.ndarray, rows: Rows, noise: np.ndarray, row: Real, key: Real, tick: Real) -> None:
+def draw_noise(block: Block, rows: Rows, noise: np.ndarray, source: int, tick: int) -> None:
     """Draw the noise that holds during a tick."""
-    at = row_start(noise, row)
+    at = row_start(noise, source)
+    additive, proportional = gather(noise, at, ADDITIVE), gather(noise, at, PROPORTIONAL)
     for i in range(rows.commands):
-        additive, proportional = normal_pair(key, tick * _TICK + i)
-        store(scratch, rows.additive + i, additive * gather(noise, at, ADDITIVE))
-        store(scratch, rows.scale + i, 1.0 + proportional * gather(noise, at, PROPORTIONAL))
+        _draw(block, rows.key, tick * _TICK + i, rows.additive + i, additive, rows.scale + i, proportional)
     for i in range(0, rows.states + 2, 2):
-        deviation = gather(noise, at, SENSORY + i)
-        x, y = (
-            normal_pair(key, tick * _TICK + (_SENSORY_COUNTER + i)) if any_lane(deviation > 0.0) else (at, at)
-        )
-        store(scratch, rows.sensor_error + i, x * deviation)
-        store(scratch, rows.sensor_error + i + 1, y * deviation)
+        deviation, x = gather(noise, at, SENSORY + i), rows.sensor_error + i
+        if deviation:
+            _draw(block, rows.key, tick * _TICK + _SENSORY_COUNTER + i, x, deviation, x + 1, deviation)
 
 
 @inlined
-def reset(scratch: np.ndarray, rows: Rows, policy: PolicyTables, feedback: Filter, row: Real) -> None:
-    """Prepare the scratch array for a new block of reaches."""
-    fill(scratch, 0, rows.work + feedback.size, 0.0)
-    fill(scratch, rows.scale, rows.commands, 1.0)
+def reset(block: Block, rows: Rows, policy: PolicyTables, feedback: Filter, row: int) -> None:
+    """Prepare the scratch array for a new block."""
+    fill(block, 0, len(block.scratch), 0.0)
     for i in range(rows.states):
-        store(scratch, rows.state + i, gather(policy.start, row_start(policy.start, row), i))
+        fill(block, rows.state + i, 1, gather(policy.start, row_start(policy.start, row), i))
     memory = rows.work + rows.commands + rows.states + 2 + feedback.draws
     for i in range(feedback.memory.shape[1]):
-        store(scratch, memory + i, gather(feedback.memory, row_start(feedback.memory, row), i))
+        fill(block, memory + i, 1, gather(feedback.memory, row_start(feedback.memory, row), i))
 
 
 @inlined
 def tick_filter(
-    scratch: np.ndarray,
+    block: Block,
     rows: Rows,
-    goal: Reals,
+    goal: tuple[float, float],
     policy: PolicyTables,
     feedback: Filter,
-    row: Real,
-    piece: Real,
-    key: Real,
+    row: int,
+    piece: int,
     noisy: bool,
-    due: Mask,
 ) -> None:
-    """Sense, update the estimate and set the held command, in the lanes that have reached a knot."""
+    """Sense, update the estimate and set the held command."""
     sensed, size = rows.work + rows.commands, feedback.memory.shape[1]
     draws = sensed + rows.states + 2
     memory, reference = draws + feedback.draws, piece_start(policy.reference, row, piece)
-    for i in range(rows.states):
-        deviation = load(scratch, rows.state + i) - gather(policy.reference, reference, i)
-        store(scratch, sensed + i, deviation + load(scratch, rows.sensor_error + i))
-    for i in range(2):
-        store(scratch, sensed + rows.states + i, goal[i] + load(scratch, rows.sensor_error + rows.states + i))
+    for i in range(rows.states + 2):
+        offset = -gather(policy.reference, reference, i) if i < rows.states else goal[i - rows.states]
+        for group in range(block.groups):
+            deviation = read(block, rows.state + i, group) + offset if i < rows.states else spread(offset)
+            write(block, sensed + i, group, deviation + read(block, rows.sensor_error + i, group))
     for i in range(0, feedback.draws if noisy else 0, 2):
-        first, second = normal_pair(key, piece * _TICK + (_INTERNAL_COUNTER + i))
-        store(scratch, draws + i, first)
-        store(scratch, draws + i + 1, second)
-    fill(scratch, rows.work, rows.commands, 0.0)
-    fill(scratch, memory + size, rows.work + feedback.size - memory - size, 0.0)
+        _draw(block, rows.key, piece * _TICK + _INTERNAL_COUNTER + i, draws + i, 1.0, draws + i + 1, 1.0)
+    fill(block, rows.work, rows.commands, 0.0)
+    fill(block, memory + size, rows.work + feedback.size - memory - size, 0.0)
     at = piece_start(feedback.weights, row, piece)
-    add_links(scratch, rows.work, rows.work, feedback.links, feedback.weights, at)
-    move(scratch, memory, memory + size, size, due)
-    move(scratch, rows.held, rows.work, rows.commands, due)
+    add_links(block, rows.work, rows.work, feedback.links, feedback.weights, at)
+    move(block, memory, memory + size, size)
 
 
 @inlined
-def _coefficient(table: np.ndarray, row: Real, piece: Real, power: int, i: int) -> Real:
-    if power >= table.shape[2]:
-        return spread(0.0)
-    return gather(table, piece_start(table, row, piece), power * table.shape[3] + i)
+def _entry(table: np.ndarray, row: int, piece: int, i: int, j: int) -> float:
+    """`table[row, piece, i, j]`, which is zero past a polynomial's last term."""
+    return (
+        gather(table, piece_start(table, row, piece), i * table.shape[3] + j) if i < table.shape[2] else 0.0
+    )
 
 
 @inlined
-def terms_of(policy: PolicyTables) -> int:
-    return max(policy.feedforward.shape[2], policy.reference.shape[2])
-
-
-@inlined
-def load_drive(
-    scratch: np.ndarray, rows: Rows, goal: Reals, policy: PolicyTables, row: Real, piece: Real, varying: bool
-) -> None:
-    """Set the gains and the drive, so that the command is `drive(t) - gains @ state` until the next event.
-
-    Unless the command is `varying` in some lane, only the drive's constant term is set, which is all of it.
-    """
-    for i in range(rows.commands):
-        first, gains = rows.drive + TERMS * i, rows.gains + i * rows.states
-        store(
-            scratch, first, _coefficient(policy.feedforward, row, piece, 0, i) + load(scratch, rows.held + i)
-        )
-        if not varying:
-            continue
-        for j in range(rows.states):
-            gain = gather(policy.gains, piece_start(policy.gains, row, piece), i * rows.states + j)
-            store(scratch, gains + j, gain)
-            store(scratch, first, load(scratch, first) - gain * load(scratch, rows.sensor_error + j))
-        for j in range(2):
-            seen = goal[j] + load(scratch, rows.sensor_error + rows.states + j)
-            gain = gather(policy.goal_gains, piece_start(policy.goal_gains, row, piece), 2 * i + j)
-            store(scratch, first, load(scratch, first) + gain * seen)
-        for power in range(terms_of(policy)):
-            total = _coefficient(policy.feedforward, row, piece, power, i) if power else load(scratch, first)
-            for j in range(rows.states):
-                total += load(scratch, gains + j) * _coefficient(policy.reference, row, piece, power, j)
-            store(scratch, first + power, total)
-
-
-@inlined
-def shift_drive(scratch: np.ndarray, rows: Rows, terms: int, elapsed: Real) -> None:
-    """Expand the drive about the time `elapsed` s after its knot, by Horner's scheme."""
-    for i in range(rows.commands):
-        first = rows.shifted + TERMS * i
+def load_piece(now: Piece, policy: PolicyTables, row: int, piece: int, elapsed: float) -> bool:
+    """Set `now` for the time `elapsed` s after a knot. Returns whether the command is more than a constant."""
+    (commands, terms), states, varying = now.drive.shape, now.gains.shape[1] - 2, False
+    for i in range(commands):
         for power in range(terms):
-            store(scratch, first + power, load(scratch, rows.drive + TERMS * i + power))
-        for done in range(terms - 1):
-            for at in range(first + terms - 2, first + done - 1, -1):
-                store(scratch, at, load(scratch, at) + elapsed * load(scratch, at + 1))
+            now.drive[i, power] = _entry(policy.feedforward, row, piece, power, i)
+            varying |= power > 0 and now.drive[i, power] != 0.0
+        for j in range(2):
+            now.gains[i, states + j] = -_entry(policy.goal_gains, row, piece, i, j)
+            varying |= now.gains[i, states + j] != 0.0
+        for j in range(states):
+            now.gains[i, j] = gain = _entry(policy.gains, row, piece, i, j)
+            for power in range(terms if gain else 0):
+                now.drive[i, power] += gain * _entry(policy.reference, row, piece, power, j)
+                varying = True
+        for done in range(terms - 1):  # Horner's scheme moves the polynomial's origin
+            for power in range(terms - 2, done - 1, -1):
+                now.drive[i, power] += elapsed * now.drive[i, power + 1]
+    return varying
 
 
 @inlined
-def less_feedback(scratch: np.ndarray, rows: Rows, i: int, drive: Real, vector: int) -> Real:
-    """Command i, for a drive and a state or for one term of their series."""
-    for j in range(rows.states):
-        drive -= load(scratch, rows.gains + i * rows.states + j) * load(scratch, vector + j)
-    return drive
+def subtract_feedback(block: Block, target: int, gains: np.ndarray, vector: int, count: int) -> None:
+    for j in range(count):
+        if gains[j]:
+            add_row(block, target, -gains[j], vector + j)
+
+
+@inlined
+def set_command(block: Block, rows: Rows, now: Piece, goal: tuple[float, float], varying: bool) -> None:
+    """Put the command at this moment into `rows.result`, and with its motor noise after the state."""
+    for i in range(rows.commands):
+        meant, gains = rows.result + i, now.gains[i]
+        fill(block, meant, 1, now.drive[i, 0] - gains[-2] * goal[0] - gains[-1] * goal[1])
+        add_row(block, meant, 1.0, rows.work + i)
+        if varying:
+            subtract_feedback(block, meant, gains, rows.state, rows.states)
+            subtract_feedback(block, meant, gains, rows.sensor_error, rows.states + 2)
+        for group in range(block.groups):
+            noisy = read(block, meant, group) * (1.0 + read(block, rows.scale + i, group))
+            write(block, rows.state + rows.states + i, group, noisy + read(block, rows.additive + i, group))

@@ -1,0 +1,85 @@
+"""A block of repeats of one reach on a linear plant, and the arithmetic on its vectors.
+
+Repeats share their clock and every matrix, and differ only in their noise. So each number of the plant, the
+command and the filter is a row of the scratch array with a column for each repeat, and sizes need to be known
+only at run time: one compiled kernel serves every plant.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from armsim.kernels.jit import inlined, lean_kernel
+from armsim.kernels.lanes import WIDTH, Real, gather, load, store
+
+GROUPS = 4  # vector registers in a row; more would push the scratch array out of the fastest cache
+REPEATS = GROUPS * WIDTH
+
+
+class Rows(NamedTuple):
+    """Two sizes, then first rows. `state` and `term` go on with a command and a force on the hand."""
+
+    states: int
+    commands: int
+    key: int  # of the random stream
+    unfinished: int  # 1 while a series has not converged
+    state: int
+    term: int
+    result: int
+    total: int
+    scale: int  # motor noise: the plant gets `(1 + scale) command + additive`
+    additive: int
+    sensor_error: int
+    work: int  # the filter's vector, which starts with the command that it holds
+
+
+def rows_for(states: int, commands: int) -> Rows:
+    vector = states + commands + 2
+    firsts = np.cumsum([0, 1, 1, vector, vector, states, states, commands, commands, states + 2])
+    return Rows(states, commands, *firsts.tolist())
+
+
+class Block(NamedTuple):
+    scratch: np.ndarray  # (rows, REPEATS)
+    groups: int  # in use
+
+
+@inlined
+def read(block: Block, row: int, group: int) -> Real:
+    return load(block.scratch, row * GROUPS + group)
+
+
+@inlined
+def write(block: Block, row: int, group: int, value: Real) -> None:
+    store(block.scratch, row * GROUPS + group, value)
+
+
+@inlined
+def fill(block: Block, first: int, count: int, value: float) -> None:
+    for row in range(first, first + count):
+        for group in range(GROUPS):
+            write(block, row, group, value)
+
+
+@inlined
+def move(block: Block, target: int, source: int, count: int) -> None:
+    for i in range(count):
+        for group in range(GROUPS):
+            write(block, target + i, group, read(block, source + i, group))
+
+
+@inlined
+def add_row(block: Block, target: int, weight: float, source: int) -> None:
+    write(block, target, 0, read(block, target, 0) + weight * read(block, source, 0))
+    if block.groups > 1:
+        for group in range(1, GROUPS):
+            write(block, target, group, read(block, target, group) + weight * read(block, source, group))
+
+
+@lean_kernel
+def add_links(
+    block: Block, targets: int, sources: int, links: np.ndarray, weights: np.ndarray, at: int
+) -> None:
+    """Add a sparse matrix, whose weights start at the flat index `at`, times one vector to another."""
+    for link in range(len(links)):
+        add_row(block, targets + links[link, 0], gather(weights, at, link), sources + links[link, 1])
