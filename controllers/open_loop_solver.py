@@ -8,7 +8,7 @@ import numpy as np
 
 from armsim import ConvergenceError, DivergenceError, InputError, Reach
 from armsim.checks import Array
-from controllers.open_loop_costs import Cost, Expansion
+from controllers.open_loop_costs import Cost
 from controllers.open_loop_models import Model, carry_back, carry_forward
 
 _MOST_ITERATIONS = 400

@@ -1,5 +1,6 @@
 """The controllers that files and flags can name, the built-in ones and a user's own."""
 
+import functools
 import pkgutil
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import pydantic
 
 from armsim.checks import one_of
 from armsim.errors import InputError
+from armsim.noise import Noise
 from scenarios.settings import Settings
 from scenarios.study.tables import Form, imported, is_import_path
 
@@ -32,15 +34,36 @@ _BUILT_IN = {
 }
 
 CONTROLLERS = {name: description for name, (_, description) in _BUILT_IN.items()}
+NOISE = Form(Noise, either=("position", "velocity"))
+
+
+def is_entrant(controller: Any) -> bool:
+    """Whether something plans a `Policy`, or else runs itself, which only `compare` accepts."""
+    return hasattr(controller, "plan") or hasattr(controller, "simulate")
+
+
+def _reading_noise(make: Any) -> Any:
+    """A controller's class, made to take its `noise` as a table too."""
+
+    @functools.wraps(make, updated=())
+    def reader(**options: Any) -> Any:
+        if not isinstance(options.get("noise"), Noise | None):
+            options["noise"] = NOISE.build(options["noise"], "noise")
+        return make(**options)
+
+    return reader
 
 
 def controller_form(kind: Any, folder: str = ".", key: str = "controller") -> Form:
-    """The options of a name in `CONTROLLERS`, or of the class "my_module:MyClass", which may lie in `folder`."""
+    """The options of a name in `CONTROLLERS`, or of "my_module:MyClass" on the path or in `folder`."""
     if not is_import_path(kind):
-        return Form(pkgutil.resolve_name(_BUILT_IN[one_of(f"{key}.kind", kind, _BUILT_IN)][0]))
+        make = pkgutil.resolve_name(_BUILT_IN[one_of(f"{key}.kind", kind, _BUILT_IN)][0])
+        return Form(_reading_noise(make), free=("noise",))
     make = imported(kind, folder, f"{key}.kind")
-    if not callable(make):
-        raise InputError(f"{key}.kind: {kind!r} must name a class, not {make!r:.60}")
+    if not (isinstance(make, type) and is_entrant(make)):
+        raise InputError(
+            f"{key}.kind: {kind!r} must name a class with the method plan(plant, reach, expected)"
+        )
     return Form(make, free=tuple(Form(make).parameters))
 
 
@@ -65,7 +88,4 @@ class ControllerChoice(Settings):
 
     def build(self, folder: str = ".", key: str = "controller") -> Any:
         """The controller. A user's module is on Python's path or in `folder`; errors begin with `key`."""
-        controller = controller_form(self.kind, folder, key).build(self.model_extra, key)
-        if not (hasattr(controller, "plan") or hasattr(controller, "simulate")):
-            raise InputError(f"{key}: {self.kind} has no method plan(plant, reach, expected)")
-        return controller
+        return controller_form(self.kind, folder, key).build(self.model_extra, key)

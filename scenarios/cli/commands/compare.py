@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scenarios.cli.terminal import Assignments, Out, Workers, print_table, working
+
+
+def command(
+    task: Annotated[
+        Path | None, typer.Argument(help="A task file, or an earlier result.", show_default="a 10 cm reach")
+    ] = None,
+    out: Out = Path("results/compare"),
+    controllers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--controller",
+            "-c",
+            metavar="NAME",
+            help="As in `armsim list`, or my_module:MyClass; repeatable.",
+            show_default="the file's, or all",
+        ),
+    ] = None,
+    repeats: Annotated[
+        int | None, typer.Option(help="Noisy runs of each reach.", show_default="the file's, or 1000")
+    ] = None,
+    assignments: Assignments = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The seed of all noise.", show_default="the file's, or 0")
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Run controllers side by side on the same task, noise and perturbations."""
+    from scenarios.comparison.bench import compare
+    from scenarios.settings import parse_assignments
+
+    settings = ({} if repeats is None else {"repeats": repeats}) | parse_assignments(assignments or [])
+    with working() as report:
+        result = compare(
+            task, controllers or None, out, settings=settings, seed=seed, workers=workers, progress=report
+        )
+    for condition in result.task.conditions:
+        print_table(result.summary(condition, intervals=False), condition)
+    print(*result.notes(), f"Open {out / 'index.html'}", sep="\n")
+    if result.failed:
+        raise typer.Exit(1)

@@ -1,0 +1,111 @@
+"""Eqs. 1.4 and 1.5: the least jerk keeps every path straight, and the least torque change does not."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from pydantic import Field
+
+from armsim import Arm, Reach, metrics, simulate
+from armsim.linear_plants import PointMass
+from armsim.plots import BLACK, BLUE, VERMILION
+from controllers.minimum_jerk import MinimumJerk
+from controllers.open_loop import MinimumTorqueChange
+from scenarios.replication import Claim, Context, Control, Replication, Tables
+from scenarios.report.figures import panels, title
+from scenarios.settings import Settings
+
+STEP = 0.005  # s
+CONTROLLERS = {"minimum jerk": MinimumJerk(), "minimum torque change": MinimumTorqueChange(interval=STEP)}
+JERK, TORQUE = CONTROLLERS
+COLORS = {JERK: BLUE, TORQUE: VERMILION}
+MASS = PointMass(time_constants=())
+
+# Starts and targets in m, with the shoulder at the origin.
+SHORT = {
+    f"short {index}": ((-0.1, 0.35), (-0.1 + x, 0.35 + y))
+    for index, (x, y) in enumerate([(0.1, 0), (0, 0.1), (-0.1, 0), (0, -0.1)], 1)
+}
+SWEEPS = {"sweep in": ((0.6, 0.1), (0.05, 0.4)), "sweep across": ((0.4, 0.45), (-0.35, 0.5))}
+REACHES = SHORT | SWEEPS
+
+
+class SmoothnessSettings(Settings):
+    duration: float = Field(0.7, ge=0.2, le=3, description="Of every reach, s.")
+    plant: Literal["arm", "point-mass"] = Field("arm", description="What makes the reaches.")
+
+
+def run(settings: SmoothnessSettings, context: Context) -> Tables:
+    starts, targets = np.array(list(REACHES.values())).swapaxes(0, 1)
+    reach, distance = Reach(starts, targets, settings.duration), np.linalg.norm(targets - starts, axis=1)
+    plant = Arm() if settings.plant == "arm" else MASS
+    samples, reaches = [], []
+    on_mass = [simulate(MASS, item.plan(MASS, reach), dt=STEP).hand_position for item in CONTROLLERS.values()]
+    for name, controller in CONTROLLERS.items():
+        paths = simulate(plant, controller.plan(plant, reach), dt=STEP, workers=context.workers)
+        table = paths.to_frame()[["reach", "time", "x", "y"]].assign(speed=metrics.speed(paths).ravel())
+        samples.append(table.assign(controller=name, reach=np.array(list(REACHES))[table["reach"]]))
+        measures = {
+            "controller": name,
+            "reach": list(REACHES),
+            "distance": distance,
+            "deviation": abs(metrics.lateral_error(paths)),
+            "peak_over_mean_speed": metrics.peak_speed(paths) * settings.duration / distance,
+            "gap_on_point_mass": np.linalg.norm(on_mass[0] - on_mass[1], axis=2).max(axis=1) / distance,
+        }
+        reaches.append(pd.DataFrame(measures))
+    return {"paths": pd.concat(samples, ignore_index=True), "reaches": pd.concat(reaches, ignore_index=True)}
+
+
+def claims(tables: Tables) -> list[Claim]:
+    reaches = tables["reaches"].set_index(["controller", "reach"])
+    jerk, torque = reaches.loc[JERK], reaches.loc[TORQUE]
+    sweeps, short = torque["deviation"][list(SWEEPS)], torque["deviation"][list(SHORT)]
+    return [
+        Claim.at_least("torque_change_sweep_bow_cm", 100 * sweeps.min(), 2),
+        Claim.at_most("torque_change_short_bow_cm", 100 * short.max(), 1),
+        Claim.at_most("jerk_bow_cm", 100 * jerk["deviation"].max(), 1e-3),
+        Claim.between("jerk_peak_over_mean_speed", jerk["peak_over_mean_speed"].mean(), 1.87, 1.88),
+        Claim.at_most("gap_on_point_mass", torque["gap_on_point_mass"].max(), 1e-3),
+    ]
+
+
+def figure(tables: Tables) -> Figure:
+    fig, axes = panels("ABC", 2.5, width_ratios=[1.7, 1, 1])
+    for (name, reach), rows in tables["paths"].groupby(["controller", "reach"], sort=False):
+        style = {"color": COLORS[str(name)], "linestyle": "-" if name == JERK else "--"}
+        axes["A"].plot(100 * rows["x"], 100 * rows["y"], label=name if reach == "sweep in" else None, **style)
+        if reach in SWEEPS:
+            axes["B"].plot(rows["time"], rows["speed"], **style)
+    ends = 100 * np.array(list(REACHES.values()))
+    axes["A"].plot(*ends[:, 1].T, "o", color=BLACK, markerfacecolor="none", markeredgewidth=0.7)
+    axes["A"].plot(0, 0, "+", color=BLACK)
+    axes["A"].annotate("shoulder", (0, 0), (4, -2), textcoords="offset points")
+    axes["A"].set(xlabel="x (cm)", ylabel="y (cm)")
+    axes["A"].set_aspect("equal", adjustable="datalim")
+    axes["A"].legend(loc="upper right")
+    title(axes["A"], "Hand paths")
+    axes["B"].set(xlabel="Time (s)", ylabel="Hand speed (m/s)")
+    title(axes["B"], "Speed in the two sweeps")
+    for name, rows in tables["reaches"].groupby("controller", sort=False):
+        axes["C"].plot(100 * rows["deviation"], rows["reach"], "o", color=COLORS[str(name)])
+    axes["C"].set(xlabel="Largest bow (cm)")
+    title(axes["C"], "Distance from the line")
+    return fig
+
+
+REPLICATION = Replication(
+    title="Smoothness of the hand or of the torque",
+    question="Do reaches minimise the hand's jerk or the change of joint torque, and where do the two differ?",
+    source="Flash & Hogan 1985; Uno, Kawato & Suzuki 1989; Eqs. 1.4-1.5",
+    settings=SmoothnessSettings,
+    run=run,
+    claims=claims,
+    figure=figure,
+    controls=(Control({"plant": "point-mass"}, "torque_change_sweep_bow_cm"),),
+    misses=(
+        "The targets are the package's choice, and the paths are not fitted to people's. Which way a sweep bows "
+        "depends on the arm's inertia and viscosity; this arm has no viscosity.",
+    ),
+)
