@@ -44,11 +44,11 @@ class ReachSettings(StrictSettings):
     directions_deg: list[float] | None = Setting(None, min_length=1, max_length=3600)
     repeats: int = Setting(1, ge=1)
     seed: int = Setting(0, ge=0)
-    arm: Any = {}
-    controller: Any = {}
-    noise: Any = {}
-    field: Any = []
-    expected: Any = []
+    arm: Any = Setting({})
+    controller: Any = Setting({})
+    noise: Any = Setting({})
+    field: Any = Setting([])
+    expected: Any = Setting([])
     modules: str = "."
     trajectory_format: Literal["csv", "npz", "mat"] = "csv"
     gif: bool = False

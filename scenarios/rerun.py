@@ -22,7 +22,10 @@ def rerun(
     workers: int | None = None,
     progress: Callable[[str, float], None] = lambda task, fraction: None,
 ) -> Any:
-    """Run a result's `settings.json` again, after any changes in `settings`, and return what its command's function does."""
+    """Run an experiment file or any result's `settings.json`, and return what its own function returns.
+
+    `settings` changes it first, by dotted key.
+    """
     command, saved = read_settings(source)
     changes = settings or {}
     shared: dict[str, Any] = {"workers": workers, "progress": progress}

@@ -30,7 +30,7 @@ def run_cohort(
     paths: Collection[str] = (),
     shown: int = 0,
 ) -> tuple[Results, Draws]:
-    """Run the subjects with these numbers. It keeps the `paths` of some phases, and all of the first `shown`."""
+    """Run these subjects. It keeps the `paths` of some phases, and every path of the first `shown`."""
     size = len(numbers)
     draws = study.spread.draw(Schedule(study.experiment, size, study.file.seed, numbers.start))
     edges = sorted({0, min(shown, size), size}) if study.spread.batched else range(size + 1)

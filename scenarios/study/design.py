@@ -43,10 +43,10 @@ class StudyFile(StrictSettings):
     learner: Any = None
     noise: Any = None
     subject: Any = None
-    spread: Any = {}
-    timing: Any = {}
-    fields: Any = {}
-    every_phase: Any = {}
+    spread: Any = Setting({})
+    timing: Any = Setting({})
+    fields: Any = Setting({})
+    every_phase: Any = Setting({})
     phases: Any
     outcome: Outcome = Outcome()
 

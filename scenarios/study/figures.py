@@ -93,7 +93,10 @@ def learning_curves(study: Study, trials: pd.DataFrame) -> Figure:
     series = list(table.groupby(["condition", "group"], observed=True))
     for ax, (column, scale, label) in zip(axes, measures):
         for index, ((condition, group), rows) in enumerate(series[:_MOST_NAMED]):
-            if len(rows := rows.dropna(subset=column)):
+            rows = rows.dropna(subset=column)
+            if column == "lateral_error":
+                rows = rows[rows["adaptation_index"].isna()]  # a channel allows none
+            if len(rows):
                 name = f"{condition}{f', group {group}' if groups > 1 else ''}"
                 color = COLORS[index % len(COLORS)]
                 _draw_mean(ax, rows, scale * rows[column], condition == "standard", color=color, gid=name)
@@ -108,7 +111,7 @@ def learning_curves(study: Study, trials: pd.DataFrame) -> Figure:
 
 
 def hand_paths(study: Study, results: Results) -> Figure:
-    """The first subject's first and last round of reaches in each phase, and its last probes."""
+    """The first subject's first and last reach to each target in each phase, and its last probes."""
     phases = study.experiment.phases[:MOST_PANELS]
     across = min(len(phases), 3 if len(phases) in (5, 6, 9) else 4)
     down = math.ceil(len(phases) / across)
@@ -118,19 +121,15 @@ def hand_paths(study: Study, results: Results) -> Figure:
     colors, first = {"first reaches": VERMILION, "last reaches": BLUE}, 0
     for ax, phase in zip(axes, phases):
         rows = results.trials.iloc[first : (first := first + phase.trials)]
-        standard, count = rows[rows["condition"] == "standard"], min(len(phase.targets.angles), 16)
-        probes = rows[~rows["condition"].isin(["standard", "channel"])]
-        for color, chosen in (
-            (VERMILION, standard.head(count)),
-            (BLUE, standard.tail(count)),
-            (GREEN, probes.tail(count)),
-        ):
+        standard = rows[rows["condition"] == "standard"].groupby("direction")
+        probes = rows[~rows["condition"].isin(["standard", "channel"])].groupby("direction").tail(1)
+        for color, chosen in (VERMILION, standard.head(1)), (BLUE, standard.tail(1)), (GREEN, probes):
             if len(chosen):
                 plot_paths(results.paths_of(chosen), ax, centered=True, color=color, linewidth=0.8)
         if len(probes):
             colors["last catch or probe trials"] = GREEN
         ax.set_title(f"{_shortened(phase.name, 18)} ({rows['side'].iloc[0]} arm)")
-    limit = 1.1 * max(np.abs(ax.dataLim.extents).max() for ax in axes if ax.collections)
+    limit = 1.1 * max((np.abs(ax.dataLim.extents).max() for ax in axes if ax.collections), default=10.0)
     for index, ax in enumerate(axes):
         ax.set_aspect("equal", adjustable="box")
         ax.set(xlim=(-limit, limit), ylim=(-limit, limit), visible=index < len(phases))

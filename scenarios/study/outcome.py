@@ -62,7 +62,7 @@ class Selection(StrictSettings):
 
 
 class Outcome(Selection):
-    """Each subject's mean of a column of `trials.csv` over some trials, less the mean over others if asked."""
+    """Each subject's mean of a column of `trials.csv` over some trials, less that over some others."""
 
     column: str | None = Setting(
         None, description='"lateral_error" in a field on the arm, or else "response"'
@@ -102,7 +102,7 @@ class Summary(NamedTuple):
 
 
 def summarize(outcomes: Array, versus: float) -> Summary:
-    """From (studies, subjects) outcomes. One subject has no interval, and one study no power: those are NaN."""
+    """From (studies, subjects) outcomes. The interval of one subject and the power of one study are NaN."""
     studies, subjects = outcomes.shape
     mean = float(outcomes.mean())
     sd = float(outcomes.std(ddof=1)) if outcomes.size > 1 else np.nan

@@ -152,7 +152,7 @@ def run_study(
     workers: int | None = None,
     progress: Callable[[str, float], None] = lambda task, fraction: None,
 ) -> StudyResults:
-    """Run an experiment file, a saved `settings.json` or a dictionary of the same keys, and write it to `out`.
+    """Run an experiment file, a saved `settings.json` or a dictionary, and write the result to `out`.
 
     `subjects` and `seed` replace the file's, and `settings` changes any key, as in `load_study`.
     """

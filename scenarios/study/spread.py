@@ -103,7 +103,8 @@ class Spread:
             if len(rows) > 0.9 ** (attempt + 1) * schedule.size + 100:
                 break  # so few are valid that the rest would only take long to fail
         raise InputError(
-            f"spread: too few draws of {', '.join(draws)} make a valid subject; use a smaller sd or wider limits"
+            f"spread: too few draws of {', '.join(draws)} make a valid subject; "
+            "use a smaller sd or wider limits"
         )
 
     def _refused(self, draws: Draws, rows: np.ndarray) -> list[int]:

@@ -130,7 +130,10 @@ class _PhaseReader:
         own = self.arguments(table, key)
         if own.keys() & {"posture", "center"}:
             shared = shared | {"posture": None, "center": None}
-        return _PHASE.call(shared | own, key)
+        try:
+            return _PHASE.call(shared | own, key)
+        except InputError as error:  # the key already names the phase
+            raise InputError(str(error).replace(f"phase {own.get('name')!r}: ", "", 1)) from None
 
     def _probe(self, table: Any, key: str) -> Probe:
         arguments = self.arguments(table, key)

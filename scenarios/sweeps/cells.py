@@ -25,7 +25,7 @@ class Cell(NamedTuple):
         study = Study(self.document)
         if study.fingerprint(self.studies) != self.fingerprint:
             raise ArmsimError(
-                "this worker has another version of armsim or of your module than the one that began the sweep"
+                "this worker's version of armsim or of your module is not the one that began the sweep"
             )
         return study
 

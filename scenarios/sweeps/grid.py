@@ -16,11 +16,12 @@ MOST_CELLS = 10_000
 
 Grid = dict[str, list[Any]]
 
-_RANGE = re.compile(":".join([r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*"] * 3))
+_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*"
+_RANGE = re.compile(":".join([_NUMBER] * 3))
 
 
 def parse_values(text: str) -> list[Any]:
-    """Values as a flag gives them: `4,8,16`, `slow,fast`, `[0,1],[1,1]`, or `START:STOP:STEP` with both ends."""
+    """A flag's values: `4,8,16`, `lms,kalman`, `[0,1],[1,1]`, or `START:STOP:STEP` with both ends."""
     if match := _RANGE.fullmatch(text):
         # Decimals, so that 0.1:0.3:0.1 ends at 0.3 and not beside it.
         start, stop, step = map(Decimal, match.groups())
@@ -37,7 +38,10 @@ def parse_values(text: str) -> list[Any]:
             f"cannot read the values {text!r:.80}; write 4,8,16 or START:STOP:STEP, "
             "or lists and tables as in TOML, with their words in quotes"
         )
-    return [parse_value(part) for part in text.split(",") if part.strip()]
+    parts = filter(str.strip, text.split(","))
+    return [
+        float(part) if "." in part and re.fullmatch(_NUMBER, part) else parse_value(part) for part in parts
+    ]
 
 
 def parse_grid(flags: Iterable[str]) -> Grid:

@@ -65,7 +65,8 @@ class SweepResults:
             | {"error": row.error}
             for row in self.rows
         )
-        table = table if "subjects" in self.grid else table.astype({"subjects": "Int64"})
+        if "subjects" not in self.grid and self.failures:
+            table["subjects"] = pd.Series([row.subjects for row in self.rows], dtype=object)
         return table if self.studies > 1 else table.drop(columns="power")
 
     @property
@@ -79,8 +80,23 @@ class SweepResults:
         described = {row.outcome for row in self.rows if row.outcome}
         return described.pop() if len(described) == 1 else "the outcome"
 
+    def enough_subjects(self, power: float = USUAL_POWER) -> list[str]:
+        """If the sweep has the power for several cohorts: the smallest that is enough, at each other point."""
+        if self.studies == 1 or "subjects" not in self.grid:
+            return []
+        enough: dict[str, list[int]] = {}
+        for row in self.rows:
+            if row.summary and row.subjects:
+                others = _spelled({key: value for key, value in row.point.items() if key != "subjects"})
+                enough.setdefault(others, []).extend([row.subjects] * (row.summary.power >= power))
+        return [
+            f"{f'With {others}, t' if others else 'T'}he power "
+            + (f"first reaches {power:g} at {min(sizes)} subjects." if sizes else f"stays below {power:g}.")
+            for others, sizes in enough.items()
+        ]
+
     def figure(self) -> Figure:
-        """The outcome against the first key, with a line for each value of the second and panels for the rest."""
+        """The outcome against the first key, with lines for the second and panels for the rest."""
         return styled(self._draw)
 
     def _draw(self) -> Figure:
@@ -143,11 +159,12 @@ class SweepResults:
         warnings = [f"Failed at {failure}" for failure in failures[:MOST_WARNINGS]]
         if math.prod(len(values) for values in list(self.grid.values())[2:]) > MOST_PANELS:
             warnings.append(f"The figure has only the first {MOST_PANELS} panels; the table has every cell.")
+        caption = f"The mean of {self.outcome}. Bars, from low to high, are the 95% interval of one study."
         with output_folder(out, "sweep", settings, self.document.get("seed", 0)) as stage:
             write_csv(self.table, stage / "sweep.csv")
             section = Section(
                 f"Against {' and '.join(self.grid)}",
-                f"The mean of {self.outcome}. Bars, from low to high, are the 95% interval of one study.",
+                " ".join([caption, *self.enough_subjects()[:MOST_WARNINGS]]),
                 [save_figure(self._draw, stage)],
                 self.table if failures else self.table.drop(columns="error"),
                 warnings,

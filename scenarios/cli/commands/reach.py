@@ -59,7 +59,7 @@ def command(
         controller=parse_table(controller),
         field=fields(field),
         expected=fields(expected),
-        noise=noise and parse_table(noise),
+        noise=noise and parse_assignments(noise.split(",")),
         repeats=repeats,
         trajectory_format=trajectory_format,
         gif=gif,
