@@ -28,7 +28,7 @@ def _precision(index: int, cue: Array, covariance: ArrayLike) -> Array:
         raise InputError(f"{name} must be a number or have shape (..., {size}, {size}), not {matrix.shape}")
     semidefinite(name, matrix, definite=True)
     if not np.isnan(cue).any():
-        return np.linalg.inv(matrix)
+        return np.linalg.inv(matrix).astype(float)
     both = ~np.isnan(cue[..., :, None] + cue[..., None, :])
     return both * np.linalg.inv(np.where(both, matrix, np.eye(size)))
 

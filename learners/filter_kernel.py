@@ -42,7 +42,7 @@ def _copy(mean: np.ndarray, covariance: np.ndarray, to_mean: np.ndarray, to_cova
 
 @inlined
 def _filter(problem: Problem, s: int, out: Steps | None, work: np.ndarray) -> float:
-    """Series s's log-likelihood, NaN if an observation had no variance. `work` is (2 k + 3, k)."""
+    """Series s's log-likelihood; NaN after an overflow or a variance of zero. `work` is (2 k + 3, k)."""
     size = work.shape[1]
     mean, gain, covariance, scratch = work[0], work[1], work[2 : size + 2], work[size + 2 :]
     transition, drift = (
@@ -79,6 +79,9 @@ def _filter(problem: Problem, s: int, out: Steps | None, work: np.ndarray) -> fl
         predict(mean, covariance, transition, drift, scratch)
         for i in range(size):
             mean[i] += inputs[row_for(inputs, t), i]
+    for i in range(size):
+        if not math.isfinite(mean[i] + covariance[i, i]):
+            return math.nan
     return -0.5 * (total + math.log(product))
 
 

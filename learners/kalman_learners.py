@@ -41,7 +41,8 @@ class _KalmanGainLearner(OneNumberLearner):
         return KalmanModel(transition, self._drift_over(trials), vars(self)["_variances"], ones, ones)
 
     def _kernel(self, model: Any, noise: Array, mean: Array, covariance: Array, *job: Any) -> None:
-        run_kalman(model, noise, mean, covariance, *job, np.empty((mean.shape[1] + 4, mean.shape[1])))
+        (trials, span, out), size = job, mean.shape[1]
+        run_kalman(model, noise, mean, covariance, trials, span, out, np.empty((size + 4, size)))
 
 
 @dataclass(frozen=True, eq=False)

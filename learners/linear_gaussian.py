@@ -109,7 +109,7 @@ class LinearGaussian:
             problem = problem._replace(rows=rows)
         if inputs is not None:
             problem = problem._replace(inputs=batched("inputs", inputs, count, size))
-        return Problem(*problem[:-1], series)
+        return problem._replace(observations=series)
 
     def _independent(self, problem: Problem) -> Problem:
         """The same problem with correlated noise made into states, so that any entry of y may be missing."""

@@ -269,8 +269,10 @@ class OneNumberLearner(ABC):
         return trials, (0, 1), self._record(subjects, 1, False)
 
     def _advance(self, model: Any, rows: slice, state: list[Array], *job: Any) -> None:
-        tables = type(model)(*(frozen(take_rows(table, rows)) for table in model))
-        self._kernel(tables, take_rows(vars(self)["_noise"], rows), state[0], state[1], *job)
+        noise, *tables = (
+            frozen(np.ascontiguousarray(take_rows(table, rows))) for table in (vars(self)["_noise"], *model)
+        )
+        self._kernel(type(model)(*tables), noise, state[0], state[1], *job)
         if not (np.isfinite(state[0]).all() and np.isfinite(state[1]).all()):
             raise DivergenceError(
                 "the learner's estimate overflowed; state the perturbation in a larger unit"

@@ -94,7 +94,7 @@ class Phase:
     perturbation
         A number in your own unit, or one for each trial; only for runs without the arm.
     clamp
-        The cursor's error is fixed at this value, whatever the hand does.
+        The cursor's error is fixed at this value, whatever the hand does. Its unit is that of `blur`.
     channel
         True holds the hand on the line in every trial, in place of the field; a count does so in that many.
     feedback, blur
@@ -157,8 +157,14 @@ class Phase:
         assign(self, perturbation=batched("perturbation", self.perturbation))
         if len(self.perturbation) not in (1, self.trials):
             raise InputError(f"perturbation has {len(self.perturbation)} values for {self.trials} trials")
+        if isinstance(self.clamp, bool):
+            raise InputError("clamp is the size of the error, such as 0.0, or None")
         for name in "rotation", "shift", "aim", "clamp":
-            shaped(name, getattr(self, name) or 0.0)
+            if name != "clamp" or self.clamp is not None:
+                assign(self, **{name: float(shaped(name, getattr(self, name)))})
+        for name in "feedback", "holding", "passive":
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r:.60}")
         for name in "blur", "walk", "rest":
             positive(name, getattr(self, name), or_zero=True)
         for name in "catch", "channel", "ramp":

@@ -1,0 +1,118 @@
+"""Fig. 6.14: a rotation learned with the arm transfers to the wrist, but not the other way."""
+
+import math
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from pydantic import Field
+
+from armsim.plots import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION
+from learners.kalman_learners import KalmanLearner
+from scenarios.experiment import Experiment, Phase
+from scenarios.replication import Claim, Context, Control, Replication, Tables
+from scenarios.replications._rivals import beside, each_role
+from scenarios.report.figures import panels, title
+from scenarios.settings import Settings
+from scenarios.trial_loop import run_trials
+
+KRAKAUER = "Krakauer et al. 2006"
+CUES = {"wrist": (0.0, 1.0), "arm": (1.0, 1.0)}  # whether the upper arm moves, and whether the hand does
+ROTATION_DEG, TRIALS = 30.0, 80
+PRIORS = {"correlated": [[1.15, -0.85], [-0.85, 1.0]], "independent": [[1.15, 0.0], [0.0, 1.0]]}
+
+
+class ContextSettings(Settings):
+    prior: Literal["correlated", "independent"] = Field("correlated", description="Of the two weights")
+    prior_variance: float = Field(
+        0.3, gt=0, le=100, description="Of the wrist's weight, over the cursor's variance"
+    )
+    drift_share: float = Field(0.003, ge=0, le=10, description="Q as a share of the prior covariance")
+
+
+def run(settings: ContextSettings, context: Context) -> Tables:
+    def train_and_test(name: str, context: Context) -> Tables:
+        prior, tables = settings.prior_variance * np.array(PRIORS[name]), []
+        learner = KalmanLearner(
+            1.0, settings.drift_share * prior, observation_noise=1.0, prior_variance=prior
+        )
+        for order in ("wrist", "arm"), ("arm", "wrist"):
+            phases = [
+                Phase(limb, TRIALS, rotation=math.radians(ROTATION_DEG), cue=CUES[limb]) for limb in order
+            ]
+            results = run_trials(Experiment(phases), learner, seed=context.seed)
+            weights = dict(
+                zip(("upper_arm_weight_deg", "wrist_weight_deg"), np.degrees(results.history["mean"][0].T))
+            )
+            table = results.trials[["trial", "phase"]].assign(error_deg=np.degrees(results.trials["error"]))
+            tables.append(table.assign(first=order[0], **weights))
+        return {"trials": pd.concat(tables)}
+
+    return beside(settings.prior, "independent", train_and_test, context)
+
+
+def claims(tables: Tables) -> list[Claim]:
+    error = tables["trials"].set_index(["role", "first", "trial"])["error_deg"].sort_index()
+
+    def half_time(role: str, limb: str) -> float:
+        return np.interp(-ROTATION_DEG / 2, -error[role, limb].iloc[:TRIALS], np.arange(TRIALS))
+
+    def transfer(role: str, limb: str) -> float:
+        return ROTATION_DEG - error[role, limb, TRIALS + 1]
+
+    return [
+        Claim.at_most("wrist_to_arm_deg", abs(transfer("model", "wrist")), 5),
+        Claim.between("arm_to_wrist_deg", transfer("model", "arm"), 8.5, 11.5),
+        Claim.between(
+            "arm_speed_over_wrist", half_time("model", "wrist") / half_time("model", "arm"), 0.4, 0.6
+        ),
+        Claim.at_least("independent_wrist_to_arm_deg", transfer("rival", "wrist"), 25),
+        Claim.at_least(
+            "independent_arm_speed_over_wrist", half_time("rival", "wrist") / half_time("rival", "arm"), 1.5
+        ),
+    ]
+
+
+def figure(tables: Tables) -> Figure:
+    fig, axes = panels("ABC;DEF", 4.4)
+    for letters, (rows, style) in zip(("ABC", "DEF"), each_role(tables["trials"])):
+        for letter, limb, color in zip(letters, CUES, (ORANGE, GREEN)):
+            own, ax = rows[rows["first"] == limb].iloc[:TRIALS], axes[letter]
+            upper, wrist = own["upper_arm_weight_deg"], own["wrist_weight_deg"]
+            ax.axhline(0, color=GREY, linewidth=0.5)
+            ax.plot(own["trial"], wrist, color=VERMILION, label="Wrist")
+            ax.plot(own["trial"], upper, color=BLUE, label="Upper arm")
+            ax.plot(own["trial"], upper + wrist, "--", color=BLACK, label="Whole arm (the sum)")
+            ax.set(xlabel="Trial", ylabel="Weight (°)", ylim=(-32, 32))
+            title(ax, f"{style['label']} prior: {limb} training")
+            after = rows[(rows["first"] != limb) & (rows["trial"] > TRIALS)]
+            errors, other = axes[letters[2]], after["first"].iloc[0]
+            errors.plot(own["trial"], own["error_deg"], color=color, label=f"{limb.capitalize()}, naive")
+            errors.plot(
+                own["trial"],
+                after["error_deg"],
+                "--",
+                color=color,
+                label=f"{limb.capitalize()} after {other}",
+            )
+        errors.set(xlabel="Trial", ylabel="Error (°)", ylim=(-1, 32))
+        title(errors, "Transfer")
+    axes["B"].legend(loc="lower right")
+    axes["C"].legend()
+    return fig
+
+
+REPLICATION = Replication(
+    title="Transfer between wrist and arm",
+    question="Why does a rotation learned with the arm help the wrist, but not the other way round?",
+    source=f"{KRAKAUER}; Fig. 6.14",
+    settings=ContextSettings,
+    run=run,
+    claims=claims,
+    figure=figure,
+    controls=(Control({"prior": "independent"}, "wrist_to_arm_deg"),),
+    misses=(
+        "The prior covariance is chosen to give this pattern; it is not measured from everyday movements.",
+    ),
+)
