@@ -68,10 +68,10 @@ def linearize(
     dt: ArrayLike,
     workers: int | None = None,
 ) -> tuple[Array, Array]:
-    """The derivatives of each of `rollout`'s steps: A (n, steps, s, s) by the state, B (n, steps, s, m) by the command.
+    """The derivatives of `rollout`'s steps by state and command: A (n, steps, s, s) and B (n, steps, s, m).
 
-    `states` is (steps + 1, s) or (steps, s), or has a first axis of n; it need not be a path that the commands
-    make. The derivatives are exact, except that a custom field's force is differenced.
+    `states` is (steps + 1, s) or (steps, s), or has a first axis of n; it need not be a path that the
+    commands make. The derivatives are exact, except that a custom field's force is differenced.
     """
     path = batched("states", states, "steps", arm.states)
     size, steps, shared = _checked(arm, field, path, commands, dt)
