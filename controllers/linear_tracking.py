@@ -35,7 +35,7 @@ def _levers(dynamics: Array, inputs: Array, coordinates: int) -> Array:
 
 
 def hand_impedance(plant: LinearPlant, stiffness: Impedance, damping: Impedance) -> tuple[Array, Array]:
-    """A policy's gains and goal gains that tie each driven body to its reference with a spring and a damper."""
+    """Gains and goal gains that tie each driven body to its reference with a spring and a damper."""
     d = 2 * len(plant.bodies)
     driven = (_levers(plant.dynamics, plant.inputs, d)[::2, ::2] != 0).T
     gains = [

@@ -13,7 +13,7 @@ from armsim.task import as_expectation
 from armsim.threads import run_in_chunks
 from controllers.linear_tracking import NO_IMPEDANCE, as_impedance
 from controllers.open_loop_costs import Cost, EffortAndVariance, Spread, TorqueChange
-from controllers.open_loop_models import Model, model_of
+from controllers.open_loop_models import Model, model_kind
 from controllers.open_loop_solver import HERMITE, miss_axes, optimize
 from controllers.recruitment import require_fraction
 from controllers.smoothest_path import smoothest_path
@@ -63,18 +63,17 @@ class _OpenLoop:
         """The model, states and commands of reaches that share one duration."""
         duration = float(reach.duration[0])
         steps = max(_steps(duration, self.interval), 1)
-        model = model_of(plant, forces, duration / steps)
+        model = model_kind(plant)(plant, forces, duration / steps, steps + 1)
         after = forces.pulses[..., :2] - duration
         if ((after > SIMULTANEOUS) & (after < max(reach.hold, model.dt))).any():
             raise InputError("an expected pulse must not start or end during the hold")
-        states, holding = model.first_guess(reach, steps + 1)
+        states, holding = model.first_guess(reach)
         return model, *optimize(model, reach, self._cost(model, reach, holding), states, holding)
 
     def plan(self, plant: Any, reach: Reach, expected: Expectation | Field | None = None) -> Policy:
         """The policy for each reach of the batch, on an `Arm` with torques or on a linear plant."""
-        aimed, forces, size = _task(reach, expected)
+        aimed, forces, size = _task(plant, reach, expected)
         samples = max(_steps(aimed.duration.max(), self.interval), 1) + 1
-        model_of(plant, Field(), self.interval)
         width = plant.states, plant.commands
         require_memory(
             64.0 * size * samples * sum(width), "planning this batch", "plan fewer reaches at a time"
@@ -96,8 +95,11 @@ class _OpenLoop:
         return Policy(reference[:, 0, 0], knots, feedforward, reference, gains, goal_gains, reach=reach)
 
 
-def _task(reach: Reach, expected: Expectation | Field | None) -> tuple[Reach, Field, int]:
+def _task(plant: Any, reach: Reach, expected: Expectation | Field | None) -> tuple[Reach, Field, int]:
     """The reach to make, with its times of passage; the expected field; and the size of the batch."""
+    model_kind(plant)
+    if not isinstance(reach, Reach):
+        raise InputError(f"reach must be a Reach, not {reach!r:.60}")
     expectation = as_expectation(expected)
     aimed = expectation.aimed(reach)
     if aimed.via.size and aimed.via_times is None:
@@ -189,12 +191,12 @@ class MinimumVariance(_OpenLoop):
     def variance_weights(
         self, plant: Any, reach: Reach, expected: Expectation | Field | None = None
     ) -> Array:
-        """The w of Eq. 1.7 along the optimal path, shaped like the policy's commands: (n, steps + 1, commands).
+        """The w of Eq. 1.7 along the optimal path, (n, steps + 1, commands) like the policy's commands.
 
         With `Noise(signal_dependent=k)` drawn at each step, and no feedback, the variance in m^2 is
         `k**2 * sum(w * commands**2)`. The last entry is the holding command's. Reaches must share a duration.
         """
-        aimed, forces, size = _task(reach, expected)
+        aimed, forces, size = _task(plant, reach, expected)
         if np.ptp(aimed.duration):
             raise InputError("the reaches must share one duration for their weights to share a clock")
         each = _rows(aimed, np.arange(size), size)

@@ -132,7 +132,8 @@ class EffortAndVariance:
             if self._per_variance is None:
                 self._per_variance = (1 - self._effort) / variances[:, :-1].mean(axis=(1, 2), keepdims=True)
             weights += self._per_variance * variances
-            indirect = self._per_variance * self._spread.through_weights(states, commands, a, b)
+            if commands.any():
+                indirect = self._per_variance * self._spread.through_weights(states, commands, a, b)
         by_state, by_command = np.split(indirect, [states.shape[2]], axis=2)
         value = (weights * commands**2).sum(axis=(1, 2))
         return Expansion(value, by_state, weights * commands + by_command, weights**-0.5)

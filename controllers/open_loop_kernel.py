@@ -1,4 +1,4 @@
-"""The one recursion that open-loop planning needs: carrying vectors or covariances along a linearized path."""
+"""Open-loop planning's one recursion: carrying vectors or covariances along a linearized path."""
 
 import numpy as np
 

@@ -38,12 +38,13 @@ class ArmModel:
     coordinates = 2
     longest_stride = 0.5  # rad; a linearization is not trusted further
 
-    def __init__(self, arm: Arm, field: Field, dt: float) -> None:
+    def __init__(self, arm: Arm, field: Field, dt: float, samples: int) -> None:
         self.arm, self.field, self.dt = arm, field, dt
+        self._times: Array = dt * np.arange(samples, dtype=np.float64)
         self.lags: tuple[float, ...] = getattr(arm.actuator, "time_constants", ())
 
-    def first_guess(self, reach: Reach, samples: int) -> tuple[Array, Array]:
-        """The smoothest path in joint space, which cannot leave the workspace, and the first holding torque."""
+    def first_guess(self, reach: Reach) -> tuple[Array, Array]:
+        """The smoothest path in joint space, which stays in the workspace, and the start's holding torque."""
         for name, points in (
             ("the start", reach.start),
             ("a via-point", reach.via),
@@ -53,10 +54,10 @@ class ArmModel:
         points = np.concatenate([reach.start[:, None], reach.via, reach.target[:, None]], axis=1)
         q = np.unwrap(self.arm.joint_angles(points), axis=1)
         joints = Reach(q[:, 0], q[:, -1], reach.duration, via=q[:, 1:-1], via_times=reach.via_times)
-        motion = expand_path(smoothest_path(joints), self.dt * np.arange(samples)[None])
+        motion = expand_path(smoothest_path(joints), self._times[None])
         steady = self.field - Field(pulses=self.field.pulses)
         torque = -steady.force(reach.start[:, None], np.zeros(2)) @ self.arm.jacobian(q[:, 0])
-        commands = np.repeat(torque, samples, axis=1)
+        commands = np.repeat(torque, len(self._times), axis=1)
         return np.concatenate(
             [motion[:, :, 0], motion[:, :, 1], *[commands] * len(self.lags)], axis=2
         ), commands
@@ -69,7 +70,7 @@ class ArmModel:
             states.reshape(-1, width),
             commands.reshape(-1, 2),
             self.dt,
-            time=np.tile(self.dt * np.arange(samples), size),
+            time=np.tile(self._times, size),
             field=self.field[np.arange(size).repeat(samples)],
             workers=1,
         )
@@ -104,14 +105,14 @@ class LinearModel:
 
     longest_stride = np.inf
 
-    def __init__(self, plant: LinearPlant, field: Field, dt: float) -> None:
+    def __init__(self, plant: LinearPlant, field: Field, dt: float, samples: int) -> None:
         self.plant, self.field, self.dt = plant, field, dt
         self.coordinates, self.lags = 2 * len(plant.bodies), lags_of(plant)
-        self._system = plant.discretize(dt, field)
+        self._system, self._drifts = plant.discretize(dt, field), plant.drifts(dt, samples, field)
 
-    def first_guess(self, reach: Reach, samples: int) -> tuple[Array, Array]:
+    def first_guess(self, reach: Reach) -> tuple[Array, Array]:
         state, command = self.plant.rest(reach.start, self.field)
-        self._drifts = self.plant.drifts(self.dt, samples, self.field)
+        samples = self._drifts.shape[1]
         return np.repeat(state[:, None], samples, axis=1), np.repeat(command[:, None], samples, axis=1)
 
     def step(self, states: Array, commands: Array) -> tuple[Array, Array, Array]:
@@ -139,14 +140,14 @@ class LinearModel:
 Model = ArmModel | LinearModel
 
 
-def model_of(plant: Any, field: Field, dt: float) -> Model:
-    """The planning model of a plant."""
+def model_kind(plant: Any) -> type[Model]:
+    """The class that models a plant."""
     if isinstance(plant, LinearPlant):
-        return LinearModel(plant, field, dt)
+        return LinearModel
     if not isinstance(plant, Arm):
         raise InputError(f"plant must be an Arm or a linear plant, not {plant!r:.60}")
     if isinstance(plant.actuator, SixMuscles):
         raise InputError(
             "open-loop planning needs unbounded commands, which SixMuscles lacks; plan with ILQG"
         )
-    return ArmModel(plant, field, dt)
+    return ArmModel

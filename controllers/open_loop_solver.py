@@ -196,5 +196,6 @@ def optimize(model: Model, reach: Reach, cost: Cost, states: Array, commands: Ar
     row = np.flatnonzero(unsettled)[0]
     raise ConvergenceError(
         f"found no optimal commands for the reach from {reach.start[row].round(3).tolist()} to "
-        f"{reach.target[row].round(3).tolist()} m; shorten it, weaken the expected field, or mix in some effort"
+        f"{reach.target[row].round(3).tolist()} m; shorten it, weaken the expected field, "
+        "or give effort some weight"
     )

@@ -109,8 +109,8 @@ def _best_shares(points: Array, bar: Array) -> Array:
     probes = _PROBE * np.eye(segments + 1, segments, -1)
     for _ in range(_MOST_ITERATIONS):
         problem = points[rows], bar[rows]
-        repeated = (np.repeat(part, segments + 1, axis=0) for part in problem)
-        values, slopes = _log_jerk(*repeated, (logs[rows, None] + probes).reshape(-1, segments))
+        each_points, each_bar = (np.repeat(part, segments + 1, axis=0) for part in problem)
+        values, slopes = _log_jerk(each_points, each_bar, (logs[rows, None] + probes).reshape(-1, segments))
         slopes = slopes.reshape(-1, segments + 1, segments)
         # Scaling every length alike changes nothing, so that direction is given a curvature of its own.
         curvatures, axes = np.linalg.eigh((slopes[:, 1:] - slopes[:, :1]) / _PROBE + 1.0)

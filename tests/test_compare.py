@@ -47,7 +47,6 @@ def test_intervals_cover_the_true_spread_and_bias():
     task = replace(
         PLAIN, noise=Noise(additive=0.5), repeats=100, reach=Reach.center_out([0, 0], 0.1, 2, duration=0.5)
     )
-    task = replace(task, conditions={"drag": Condition(ViscousField(-1e-9 * np.eye(2)))})
 
     class Short:
         def plan(self, plant, reach, expected):
@@ -123,8 +122,8 @@ def test_unsuited_controllers_are_left_out_unless_asked_for():
 
 def test_the_example_shows_that_knowing_the_field_helps():
     result = compare(EXAMPLE, ["minimum-jerk", "stiff-minimum-variance"], settings={"repeats": 5})
-    curvature = result.table.pivot(index="controller", columns="condition", values="bias")
-    assert (curvature["learned"] < curvature["surprise"] / 3).all()
+    bias = result.table.pivot(index="controller", columns="condition", values="bias")
+    assert (bias["learned"] < bias["surprise"] / 3).all()
     np.testing.assert_array_equal(result.task.conditions["learned"].expected.linear, CurlField(13).linear)
 
 
@@ -168,6 +167,13 @@ def test_a_class_beside_the_task_file_enters(tmp_path):
 def test_mistakes_in_a_task_are_named(task, message):
     with pytest.raises(InputError, match=message):
         compare(task)
+
+
+def test_changing_one_default_keeps_the_others():
+    changes = {"noise.additive": 0.1, "conditions.known.field": "curl", "conditions.known.expected": True}
+    task = compare({"repeats": 2}, ["minimum-jerk"], settings=changes).task
+    assert (task.noise.additive, task.noise.signal_dependent) == (0.1, Task().noise.signal_dependent)
+    assert list(task.conditions) == [*Task().conditions, "known"]
 
 
 def test_a_task_that_cannot_fit_is_refused():

@@ -49,7 +49,8 @@ def commands_of(policy):
         (SACCADE, MinimumVariance(interval=0.001, window=0.05), 477, 0, 0.42),
         (REACH, MinimumEffort(interval=0.001), 0.516, 3, 0.50),
         (REACH, MinimumVariance(interval=0.001), 0.516, 3, 0.57),
-        (REACH, MinimumVariance(interval=0.001, window=0), None, 0, 0.97),
+        (REACH, MinimumVariance(interval=0.001, window=0.002), 0.917, 3, 0.97),
+        (REACH, MinimumVariance(interval=0.001, window=0), 1.161, 3, 0.99),  # both from a dense solve
     ],
 )
 def test_known_speed_profiles(movement, controller, peak, digits, fraction):
@@ -57,7 +58,7 @@ def test_known_speed_profiles(movement, controller, peak, digits, fraction):
     paths = simulate(plant, controller.plan(plant, reach), dt=0.001)
     speed = unit * metrics.speed(paths)[0]
     assert round(paths.time[speed.argmax()] / reach.end_time, 2) == fraction
-    assert peak is None or round(speed.max(), digits) == peak
+    assert round(speed.max(), digits) == peak
 
 
 @pytest.mark.parametrize("lags", [(), (0.03,)])

@@ -18,10 +18,17 @@ from armsim.simulation import DEFAULT_STEP
 from scenarios.comparison.result import TIMES, Comparison
 from scenarios.comparison.scores import MEASURES, Estimate, score
 from scenarios.comparison.task import Condition, Task
-from scenarios.comparison.task_file import named_tables, read_controller, read_task
+from scenarios.comparison.task_file import (
+    completed,
+    completed_controller,
+    named_tables,
+    read_controller,
+    read_task,
+    with_changes,
+)
 from scenarios.controller_choice import CONTROLLERS, is_entrant
 from scenarios.report.folder import require_usable
-from scenarios.study.document import Document, Source, changed, read_settings
+from scenarios.study.document import Document, Source, read_settings
 
 _TIMED_RUNS, _TIMING_BUDGET = 3, 0.5  # no further run starts after so many s
 
@@ -83,8 +90,8 @@ def compare(
                 rows.append(_row(name, label, estimates, paths[name, label], ""))
         progress(name, 1.0)
     if not paths:
-        (name, _), error = next(iter(refusals.items()))
-        raise type(error)(f"{name}: {error}")
+        (name, _), first = next(iter(refusals.items()))
+        raise type(first)(f"{name}: {first}")
 
     # A built-in controller that nobody asked for is not at fault if the plant is not for it.
     unsuited = {
@@ -93,7 +100,11 @@ def compare(
         if chosen is None and all(isinstance(refusals.get((name, c)), InputError) for c in job.conditions)
     }
     table = pd.DataFrame([row for row in rows if row["controller"] not in unsuited])
-    record = {name: repr(e) if is_entrant(e) else e for name, e in entries.items() if name not in unsuited}
+    record = {
+        name: repr(e) if is_entrant(e) else completed_controller(name, e)
+        for name, e in entries.items()
+        if name not in unsuited
+    }
     document = {key: value for key, value in document.items() if key != "seed"} | {"controllers": record}
     result = Comparison(job, table, paths, unsuited, seed, document)
     if out is not None:
@@ -112,11 +123,9 @@ def _read(task: Task | Source | None, changes: Mapping[str, Any]) -> tuple[Task,
     command, document = read_settings({} if task is None else task)
     if command not in (None, "compare"):
         raise InputError(f"{task} holds the result of `armsim {command}`, not a task")
-    if any(key.startswith("controllers.") for key in changes):
-        document["controllers"] = named_tables(document.get("controllers", list(CONTROLLERS)), "controllers")
-    document = changed(document, changes)
+    document = with_changes(document, changes)
     folder = str(Path(task).parent) if isinstance(task, str | os.PathLike) and command is None else "."
-    return read_task(document, folder), document, folder
+    return read_task(document, folder), completed(document), folder
 
 
 def _named(controllers: Any, in_file: Any) -> dict[str, Any]:
@@ -156,22 +165,22 @@ class _Runner:
 
     def __init__(self, entrant: Any, task: Task, seed: int, workers: int | None) -> None:
         self._entrant, self._task, self._seed, self._workers = entrant, task, seed, workers
-        self._plans: dict[Any, tuple[Policy, Estimate]] = {}
+        self._plans: dict[int, tuple[Policy, Estimate]] = {}
 
     def _plan(self, expected: Any) -> tuple[Policy, Estimate]:
-        if expected not in self._plans:
+        if id(expected) not in self._plans:
             plan = partial(self._entrant.plan, self._task.plant, self._task.reach, expected)
-            self._plans[expected] = _timed(plan, len(self._task.reach))
-        return self._plans[expected]
+            self._plans[id(expected)] = _timed(plan, len(self._task.reach))
+        return self._plans[id(expected)]
 
     def run(self, condition: Condition) -> tuple[Trajectories, dict[str, Estimate]]:
         task, planning = self._task, Estimate()
-        shared = {"field": condition.field, "noise": task.noise, "jump": condition.jump}
+        shared: dict[str, Any] = {"field": condition.field, "noise": task.noise, "jump": condition.jump}
         shared |= {"duration": task.reach.end_time, "repeats": task.repeats, "seed": self._seed}
         if hasattr(self._entrant, "plan"):
             policy, planning = self._plan(condition.expected)
-            options = {"record": "command", "workers": self._workers, "on_failure": "status"}
-            work = partial(simulate, task.plant, policy, **shared, **options)  # type: ignore[arg-type]
+            options: dict[str, Any] = {"record": "command", "workers": self._workers, "on_failure": "status"}
+            work = partial(simulate, task.plant, policy, **shared, **options)
         else:
             work = partial(self._entrant.simulate, task.plant, task.reach, **shared)
         runs = len(task.reach) * task.repeats

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def _draw_runs(axes: list[Axes], task: Task, condition: Condition, paths: Trajec
 
 
 def _draw_target(ax: Axes, task: Task) -> None:
-    style = {"color": GREY, "linestyle": ":", "linewidth": 0.7}
+    style: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 0.7}
     if task.reach.bar is None:
         ax.add_patch(Circle((0, 0), 100 * task.radius, fill=False, **style))
     else:

@@ -31,6 +31,13 @@ _SHOWN = {
     "planning_time": ("plan (ms)", 1e3),
     "simulation_time": ("run (µs)", 1e6),
 }
+_INTRODUCTION = (
+    "Each controller made {runs:,} reaches in each condition, on the same noise. Bias is the distance of the "
+    "mean endpoint from the target, and spread the RMS distance of endpoints from their mean. A reach "
+    "succeeds if it stays within {radius:g} mm of the target through the hold. Effort and jerk are integrals "
+    "of the squared command and of the hand's squared jerk. Curvature is the largest distance from the "
+    "straight line, over its length. Times are for one reach. Brackets hold 95% confidence intervals."
+)
 
 
 def _digits(value: float) -> str:
@@ -60,7 +67,8 @@ class Comparison:
     settings: Document
 
     def __repr__(self) -> str:
-        return f"<Comparison: {self.table['controller'].nunique()} controllers, {len(self.task.conditions)} conditions>"
+        controllers = ", ".join(self.table["controller"].unique())
+        return f"<Comparison of {controllers} in {len(self.task.conditions)} conditions>"
 
     @property
     def failed(self) -> bool:
@@ -106,14 +114,7 @@ class Comparison:
         from scenarios.report.figures import save_figure
 
         task = self.task
-        introduction = (
-            f"Each controller made {len(task.reach) * task.repeats:,} reaches in each condition, on the same "
-            "noise. Bias is the distance of the mean endpoint from the target, and spread the RMS distance of "
-            f"endpoints from their mean. A reach succeeds if it stays within {1e3 * task.radius:g} mm of the "
-            "target through the hold. Effort and jerk are integrals of the squared command and the hand's "
-            "squared jerk. Curvature is the largest distance from the straight line, over its length. Times "
-            "are for one reach. Brackets hold 95% confidence intervals."
-        )
+        introduction = _INTRODUCTION.format(runs=len(task.reach) * task.repeats, radius=1e3 * task.radius)
         with output_folder(folder, "compare", self.settings, self.seed) as stage:
             write_csv(self.table, stage / "controllers.csv")
             image = save_figure(partial(draw, task, self.table, self.paths), stage)

@@ -1,7 +1,7 @@
 """Reading a comparison's task and controllers from a file."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from armsim.checks import one_of
 from armsim.linear_plants import Eye, PointMass, SprungObject, TwoHands
 from scenarios.comparison.task import DISTANCE, DURATION, HOLD, Condition, Task, usual_conditions, usual_start
 from scenarios.comparison.task import NOISE as USUAL_NOISE
-from scenarios.controller_choice import NOISE, controller_form
-from scenarios.study.document import Document
+from scenarios.controller_choice import CONTROLLERS, NOISE, controller_form
+from scenarios.study.document import Document, changed
 from scenarios.study.subject import ACTUATORS
 from scenarios.study.tables import Form, as_table, blaming, chosen, split_kind
 from scenarios.study.world import FieldReader
@@ -118,6 +118,37 @@ def read_task(document: Document, folder: str) -> Task:
     conditions = {name: _condition(name, table, task, folder) for name, table in tables.items()}
     with blaming("conditions"):
         return replace(task, conditions=conditions)
+
+
+def with_changes(document: Document, changes: Mapping[str, Any]) -> Document:
+    """A file with new values at dotted keys. Changing one entry of a default table keeps its others."""
+    usual = {
+        "noise": asdict(USUAL_NOISE),
+        "conditions": list(Task().conditions),
+        "controllers": list(CONTROLLERS),
+    }
+    for key in usual.keys() & {name.partition(".")[0] for name in changes if "." in name}:
+        table = document.get(key, usual[key])
+        document = document | {key: table if key == "noise" else named_tables(table, key)}
+    return changed(document, changes)
+
+
+def completed(document: Document) -> Document:
+    """A valid task file with its defaults written in, so that it means the same if they change."""
+    kind, plant = split_kind(document.get("plant", {}), "plant", "arm")
+    reach = _REACH.completed(document.get("reach", {}), "reach")
+    tables = {
+        "plant": {"kind": kind} | PLANTS[kind].completed(plant, "plant"),
+        "reach": reach if "target" in reach else {"distance": DISTANCE} | reach,
+        "noise": NOISE.completed(document.get("noise", asdict(USUAL_NOISE)), "noise"),
+    }
+    return _SCORING.completed({}, "") | document | tables
+
+
+def completed_controller(name: str, value: str | Mapping[str, Any]) -> Document:
+    """A valid controller's table, with the defaults of a built-in one written in."""
+    kind, table = split_kind(value, name, name)
+    return {"kind": kind} | (controller_form(kind).completed(table, name) if kind in CONTROLLERS else table)
 
 
 def read_controller(name: str, value: str | Mapping[str, Any], noise: Noise, folder: str) -> Any:

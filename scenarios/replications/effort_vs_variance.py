@@ -1,6 +1,6 @@
 """Fig. 1.1: the least variance skews a saccade early and a reach late; the least effort skews neither."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,10 @@ MOVEMENTS = {
     "eye": Movement(Eye(), np.radians(30), 0.1, "°/s", np.degrees(1), "Saccade of 30°"),
     "arm": Movement(PointMass(1.0, 2.0, 0.005), 0.1, 0.3, "m/s", 1.0, "Reach of 10 cm"),
 }
-STYLES = {"effort": {"color": BLUE}, "variance": {"color": VERMILION, "linestyle": "--"}}
+STYLES: dict[str, dict[str, Any]] = {
+    "effort": {"color": BLUE},
+    "variance": {"color": VERMILION, "linestyle": "--"},
+}
 
 
 class CostSettings(Settings):
@@ -65,7 +68,7 @@ def run(settings: CostSettings, context: Context) -> Tables:
 def _peak(tables: Tables, plant: str, cost: str) -> float:
     """When the speed peaks, as a fraction of the movement."""
     rows = tables["speeds"].query("plant == @plant and cost == @cost")
-    return rows["time"][rows["speed"].idxmax()] / rows["time"].max()
+    return rows["time"].iloc[rows["speed"].argmax()] / rows["time"].max()
 
 
 def _growth(tables: Tables, plant: str) -> float:

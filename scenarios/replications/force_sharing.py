@@ -1,6 +1,7 @@
 """Two fingers share a force more evenly than the least variability would have them."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from scenarios.report.figures import panels, title
 from scenarios.settings import Settings
 
 FINGERS = "index", "little"
-STYLES = {
+STYLES: dict[str, dict[str, Any]] = {
     "variance alone": {"color": VERMILION, "marker": "s"},
     "effort and variance": {"color": BLUE, "marker": "o"},
     "effort alone": {"color": GREY, "marker": "^"},

@@ -1,4 +1,4 @@
-"""Eq. 1.6 in a static task: the least effort tunes each muscle like a cosine, away from its line of action."""
+"""Eq. 1.6 at rest: the least effort tunes each muscle like a cosine, away from its line of action."""
 
 import numpy as np
 import pandas as pd

@@ -1,6 +1,6 @@
 """Eqs. 1.4 and 1.5: the least jerk keeps every path straight, and the least torque change does not."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,17 @@ from pydantic import Field
 from armsim import Arm, Reach, metrics, simulate
 from armsim.linear_plants import PointMass
 from armsim.plots import BLACK, BLUE, VERMILION
-from controllers.minimum_jerk import MinimumJerk
+from controllers import Controller, MinimumJerk
 from controllers.open_loop import MinimumTorqueChange
 from scenarios.replication import Claim, Context, Control, Replication, Tables
 from scenarios.report.figures import panels, title
 from scenarios.settings import Settings
 
 STEP = 0.005  # s
-CONTROLLERS = {"minimum jerk": MinimumJerk(), "minimum torque change": MinimumTorqueChange(interval=STEP)}
+CONTROLLERS: dict[str, Controller] = {
+    "minimum jerk": MinimumJerk(),
+    "minimum torque change": MinimumTorqueChange(interval=STEP),
+}
 JERK, TORQUE = CONTROLLERS
 COLORS = {JERK: BLUE, TORQUE: VERMILION}
 MASS = PointMass(time_constants=())
@@ -74,7 +77,7 @@ def claims(tables: Tables) -> list[Claim]:
 def figure(tables: Tables) -> Figure:
     fig, axes = panels("ABC", 2.5, width_ratios=[1.7, 1, 1])
     for (name, reach), rows in tables["paths"].groupby(["controller", "reach"], sort=False):
-        style = {"color": COLORS[str(name)], "linestyle": "-" if name == JERK else "--"}
+        style: dict[str, Any] = {"color": COLORS[str(name)], "linestyle": "-" if name == JERK else "--"}
         axes["A"].plot(100 * rows["x"], 100 * rows["y"], label=name if reach == "sweep in" else None, **style)
         if reach in SWEEPS:
             axes["B"].plot(rows["time"], rows["speed"], **style)
@@ -97,7 +100,7 @@ def figure(tables: Tables) -> Figure:
 
 REPLICATION = Replication(
     title="Smoothness of the hand or of the torque",
-    question="Do reaches minimise the hand's jerk or the change of joint torque, and where do the two differ?",
+    question="Where do the paths of least hand jerk and of least torque change differ?",
     source="Flash & Hogan 1985; Uno, Kawato & Suzuki 1989; Eqs. 1.4-1.5",
     settings=SmoothnessSettings,
     run=run,
@@ -105,7 +108,7 @@ REPLICATION = Replication(
     figure=figure,
     controls=(Control({"plant": "point-mass"}, "torque_change_sweep_bow_cm"),),
     misses=(
-        "The targets are the package's choice, and the paths are not fitted to people's. Which way a sweep bows "
-        "depends on the arm's inertia and viscosity; this arm has no viscosity.",
+        "The targets are the package's choice, and no path is fitted to people's. Which way a sweep "
+        "bows depends on the arm's inertia and viscosity; this arm has no viscosity.",
     ),
 )
