@@ -104,7 +104,7 @@ def two_rate(table: np.ndarray, parameters: np.ndarray, terms: np.ndarray, state
 
 @inlined
 def _through_update(slopes: Reals, noise: Real, gain: float, surprise: float) -> Reals:
-    """Derivatives of (mean, variance) after `update`. `surprise` is the prediction error over its variance."""
+    """Derivatives of (mean, variance) after `update`. `surprise` is the miss over its variance."""
     mean, variance = slopes
     rest = 1.0 - gain
     return rest * mean + surprise * (

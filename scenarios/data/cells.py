@@ -57,10 +57,10 @@ def is_number(cell: object) -> bool:
     return any(value is not None and not math.isnan(value) for value in (number(cell), number(cell, ",")))
 
 
-def decimal_mark(cells: Iterable[object], delimiter: str) -> str:
-    """A comma if numbers show that it is the decimal mark, else a point. "1,234" alone shows nothing."""
+def decimal_mark(cells: Iterable[object], delimiter: str = "") -> str | None:
+    """The decimal mark that most of the numbers show, if they show one. "1,234" alone shows nothing."""
     written = {word(cell) for cell in cells if isinstance(cell, str)}
     marked = {mark: [w for w in written if mark in w and _NUMBER[mark].fullmatch(w)] for mark in ".,"}
     certain = {mark: sum(not _THOUSANDS.fullmatch(w) for w in found) for mark, found in marked.items()}
     european = delimiter == ";" and marked[","] and not marked["."]
-    return "," if certain[","] > certain["."] or european else "."
+    return "," if certain[","] > certain["."] or european else "." if certain["."] else None

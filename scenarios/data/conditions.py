@@ -28,14 +28,11 @@ class ScheduleColumns:
 
     @classmethod
     def of(cls, table: Table, layout: Layout) -> "ScheduleColumns":
-        ignored = {table.find(name) for name in layout.ignore}
-
         def column(role: str, usual: str | None = None) -> str | None:
             name = getattr(layout, role)
             if isinstance(name, str):
                 return table.require(name, "--" + role.replace("_", "-"))
-            found = table.find(usual) if usual else None
-            return None if found in ignored else found
+            return table.find(usual) if usual else None
 
         perturbation = table.require(
             layout.perturbation or "perturbation", "--perturbation, or give a --schedule"
@@ -48,11 +45,11 @@ class ScheduleColumns:
         if from_run and layout.clamp_size is None:
             size = perturbation
         unnamed = table.find("break")
-        if unnamed and unnamed not in ignored and layout.break_before is None and layout.break_after is None:
+        if unnamed and layout.break_before is None and layout.break_after is None:
             if not from_run:
                 raise InputError(
-                    f"{table.name} has a column {unnamed!r}; say when the break comes with --break-before {unnamed} "
-                    f"or --break-after {unnamed}, or use --ignore {unnamed}"
+                    f"{table.name} has a column {unnamed!r}; say when the break comes with "
+                    f"--break-before {unnamed} or --break-after {unnamed}, or use --ignore {unnamed}"
                 )
             before = unnamed
         return cls(perturbation, clamp, size, feedback, before, after)
@@ -78,14 +75,19 @@ def read_conditions(table: Table, columns: ScheduleColumns, layout: Layout) -> A
     clamp = marked | (table.flags(columns.clamp) > 0 if columns.clamp else False)
     feedback = ~dark & (table.flags(columns.feedback, gaps=False) > 0 if columns.feedback else True)
     seen_clamp = clamp & feedback
+    if layout.clamp_size is not None and not clamp.any():
+        raise InputError(
+            f"--clamp-size is set, but {table.name} marks no clamp; use --clamp or --clamp-value"
+        )
 
-    if columns.clamp_size == name or (layout.clamp_size is None and not columns.clamp_size):
+    if columns.clamp_size == name or layout.clamp_size is None:
         perturbation[marked] = 0.0
         if not columns.clamp_size:
             table.refuse(
                 name,
                 seen_clamp & (np.abs(perturbation) > 0),
-                f"on a clamp; if that is the clamp's size use --clamp-size {name}, and for zero error --clamp-size 0",
+                f"on a clamp; if that is the clamp's size use --clamp-size {name}, "
+                "and for zero error --clamp-size 0",
             )
     elif columns.clamp_size:
         sizes = table.numbers(columns.clamp_size, ~seen_clamp)

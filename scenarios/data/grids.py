@@ -20,7 +20,7 @@ Row = tuple[int, list[Any]]  # its line, and its cells
 
 HEADER_WITHIN = 100  # rows from the top
 _SAMPLE_CELLS = 50_000  # which show the decimal mark
-_UNITS = re.compile(r"[(\[]?(°|deg(rees?)?|rad(ians?)?|[mc]?m(/s)?|m?s|sec|n|units?|%)[)\]]?")
+_UNITS = re.compile(r"[(\[].*[)\]]|°|deg(rees?)?|rad(ians?)?|[mck]?m(/s)?|m?s|sec|n|k?g|units?|%")
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 
@@ -109,7 +109,7 @@ def _from_rows(
             raise InputError(f"{name} has two columns named {column!r}; rename one")
         if column or any(map(cells.text, grid[:, i])):
             columns[column or f"column {i + 1}"] = grid[:, i]
-    decimal = decimal or cells.decimal_mark(grid[:: 1 + grid.size // _SAMPLE_CELLS].flat, delimiter)
+    decimal = decimal or cells.decimal_mark(grid[:: 1 + grid.size // _SAMPLE_CELLS].flat, delimiter) or "."
     return Table(name, columns, np.array([line for line, _ in body]), word, decimal, notes=tuple(notes))
 
 
@@ -172,7 +172,7 @@ def read_workbook(path: Path, wanted: Sequence[str], decimal: str | None, sheet:
         with python_calamine.CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 for name in (names if sheet is None else matches(sheet, names))
             }
     except InputError:

@@ -13,7 +13,7 @@ def _several(value: Any) -> Any:
 
 
 def _trial_numbers(value: Any) -> Any:
-    """ "10,30,50" as numbers. Any other word is a column's name."""
+    """A list such as 10,30,50 as numbers. Any other word is a column's name."""
     if isinstance(value, str) and re.fullmatch(r"\d+([, ]+\d+)*", value.strip()):
         return [int(number) for number in re.findall(r"\d+", value)]
     return [value] if isinstance(value, int) else value
@@ -34,14 +34,14 @@ Breaks = Annotated[tuple[int, ...] | str | None, pydantic.BeforeValidator(_trial
 class Layout(Settings):
     """The options of `read_trials`. Each is also a flag of `armsim fit`; docs/fitting.md describes them."""
 
-    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=True)
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
 
     # Where the table is
     sheet: str | None = None
     variable: str | None = None
     transpose: bool = False
     decimal: Literal[".", ","] | None = None
-    where: dict[str, str] = {}
+    where: dict[str, str] = pydantic.Field(default_factory=dict)
 
     # Its columns
     subject: Columns = ()

@@ -1,14 +1,16 @@
 """Putting a table's rows in order of subject and trial."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from armsim.checks import Array
 from armsim.errors import InputError, TooLargeError
 from scenarios.data.conditions import BREAK_AFTER, BREAK_BEFORE
-from scenarios.data.table import Table, listed
+from scenarios.data.table import Groups, Table, listed
 
+MOST_SUBJECTS = 10_000
 MOST_TRIALS = 100_000  # of one subject
 
 SUBJECT_NAMES = "subject", "subject id", "participant", "participant id", "id", "subj", "ppid", "sn"
@@ -25,6 +27,11 @@ TRIAL_NAMES = (
 )
 
 
+def require_few_subjects(table: Table, count: int) -> None:
+    if count > MOST_SUBJECTS:
+        raise TooLargeError(f"{table.name} has {count:,} subjects; the limit is {MOST_SUBJECTS:,}")
+
+
 def subject_columns(table: Table, named: Sequence[str]) -> list[str]:
     """The columns that tell subjects apart: those named, one with a usual name, or the record's number."""
     usual = None if named else table.find(*SUBJECT_NAMES) or table.record
@@ -37,7 +44,7 @@ def trial_columns(table: Table, named: Sequence[str]) -> list[str]:
     return [usual] if usual else [table.require(name, "--trial") for name in named]
 
 
-def trial_numbers(table: Table, columns: Sequence[str], subjects: Sequence[np.ndarray]) -> np.ndarray:
+def _trial_numbers(table: Table, columns: Sequence[str], subjects: Sequence[np.ndarray]) -> np.ndarray:
     """Each row's trial: its place among its subject's rows, its number, or a count through (block, trial)."""
     values = np.empty((len(columns), len(table)))
     for counts, column in zip(values, columns):
@@ -58,10 +65,39 @@ def trial_numbers(table: Table, columns: Sequence[str], subjects: Sequence[np.nd
     return numbers
 
 
+@dataclass(frozen=True)
+class Numbered:
+    """A table up to the last trial wanted, with each row's trial and each subject's rows."""
+
+    table: Table
+    subject: list[str]
+    trial: list[str]
+    numbers: np.ndarray
+    groups: Groups
+
+    @classmethod
+    def of(
+        cls, table: Table, subject: list[str], trial: list[str], last: int | None, first: int = 1
+    ) -> "Numbered":
+        """Without a column of trial numbers, each subject's count up from `first`."""
+        groups = table.groups(subject)
+        require_few_subjects(table, len(groups))
+        numbers = _trial_numbers(table, trial, [rows for _, rows in groups.values()]) + (
+            0 if trial else first - 1
+        )
+        if last is None:
+            return cls(table, subject, trial, numbers, groups)
+        if last < numbers.min():
+            raise InputError(f"--last-trial {last} leaves nothing of {table.name}")
+        table = table.take(numbers <= last)
+        return cls(table, subject, trial, numbers[numbers <= last], table.groups(subject))
+
+
 def in_order(
-    table: Table, who: str, rows: np.ndarray, numbers: np.ndarray, values: Array, duplicates: str | None
+    data: Numbered, who: str, rows: np.ndarray, values: Array, duplicates: str | None
 ) -> tuple[np.ndarray, Array]:
-    """A subject's trial numbers in order, and a row of `values` (the response, then any conditions) for each."""
+    """A subject's trials in order, and for each a row of `values`: the response, then any conditions."""
+    table, numbers = data.table, data.numbers
     order = np.argsort(numbers[rows], kind="stable")
     rows, values = rows[order], values[order]
     trials, firsts, counts = np.unique(numbers[rows], return_index=True, return_counts=True)
@@ -71,8 +107,8 @@ def in_order(
         twice = counts.argmax()
         places = [table.place(row) for row in rows[firsts[twice] :][:2]]
         raise InputError(
-            f"{table.name}: {who} has trial {trials[twice]} more than once ({' and '.join(places)}); if a column "
-            "tells them apart, name it with --subject, --where or --trial BLOCK --trial TRIAL; "
+            f"{table.name}: {who} has trial {trials[twice]} more than once ({' and '.join(places)}); "
+            "if a column tells them apart, name it with --subject, --where or --trial BLOCK --trial TRIAL; "
             "otherwise choose --duplicates first, last or mean"
         )
     chosen = values[firsts + counts - 1 if duplicates == "last" else firsts]
@@ -95,7 +131,7 @@ def in_order(
 def without_gaps(
     name: str, who: str, trials: np.ndarray, values: Array, first: int, absent: str | None
 ) -> tuple[np.ndarray, Array]:
-    """`in_order`'s result with a row for every trial from `first` on, or as it is if absent ones never ran."""
+    """`in_order`'s result with a row for every trial from `first` on, unless absent ones never ran."""
     span = int(trials[-1] - first + 1)
     if (length := len(trials) if absent != "fill" else span) > MOST_TRIALS:
         raise TooLargeError(f"{name}: {who} has {length:,} trials; the limit is {MOST_TRIALS:,}")
@@ -103,9 +139,10 @@ def without_gaps(
         return trials, values
     if absent is None:
         before = np.r_[first - 1, trials[:-1]]
+        lacking = listed(list(before[trials - before > 1] + 1))
         raise InputError(
-            f"{name}: {who} has no row for trial {listed(list(before[trials - before > 1] + 1))}; if those trials "
-            "ran, use --absent fill (each repeats the schedule of the one before); if not, --absent skip"
+            f"{name}: {who} has no row for trial {lacking}; if absent trials ran, use --absent fill "
+            "(each repeats the schedule of the one before); if not, --absent skip; or is a name misspelt?"
         )
     every = np.arange(first, trials[-1] + 1)
     source = np.maximum(np.searchsorted(trials, every, side="right") - 1, 0)

@@ -157,8 +157,8 @@ def _choose(
     )
     if len(likely) != 1:
         raise InputError(
-            f"{name} has the variables {listed(likely, 30) or '(none)'}; choose a struct, table or matrix with "
-            "--variable, or name variables as you would columns"
+            f"{name} has the variables {listed(likely, 30) or '(none)'}; choose a struct, table or "
+            "matrix with --variable, or name variables as you would columns"
         )
     return f"{name} ({likely[0]})", variables[likely[0]]
 

@@ -16,9 +16,9 @@ GROUP = "group"  # the subject in the row for all of them
 class Series:
     """One subject's trials in order. Every array is (trials,), and responses are in the unit of the file.
 
-    The error that the subject sees is `perturbation + response`; on a `clamp` it is the perturbation alone, and
-    without `feedback` there is none. A response that was not recorded is NaN. `pause` is the length of the
-    break after each trial, as a share of the longest.
+    The error that the subject sees is `perturbation + response`; on a `clamp` it is the perturbation alone,
+    and without `feedback` there is none. A response that was not recorded is NaN. `pause` is the length of
+    the break after each trial, as a share of the longest.
     """
 
     name: str

@@ -41,7 +41,7 @@ def _agreement(series: Series) -> float:
 
 
 def _jumps_with_perturbation(subjects: Sequence[Series]) -> bool:
-    """Whether the response moves with the perturbation on the very trial that it changes, as only an error can."""
+    """Whether the response moves with the perturbation on the trial that it changes, as an error does."""
     changes = np.hstack(
         [np.diff(np.where(s.feedback & ~s.clamp, [s.perturbation, s.response], np.nan)) for s in subjects]
     )
@@ -50,11 +50,11 @@ def _jumps_with_perturbation(subjects: Sequence[Series]) -> bool:
 
 
 def check_sign(subjects: Sequence[Series]) -> list[str]:
-    """Refuse data that plainly follow another convention. Returns a warning if only a few subjects seem to."""
+    """Refuse data that plainly follow another convention. Returns a warning if only a few subjects do."""
     if _jumps_with_perturbation(subjects):
         raise InputError(
-            "the response jumps with the perturbation on the trial that it changes, as the cursor's error does; "
-            f"if it is that error use --sign error, {_OTHERWISE}"
+            "the response jumps with the perturbation on the trial that it changes, as an error does; "
+            f"if it is the cursor's error use --sign error, {_OTHERWISE}"
         )
     agreement, directions = np.array([(_agreement(series), series.direction) for series in subjects]).T
     pooled = {
@@ -70,8 +70,8 @@ def check_sign(subjects: Sequence[Series]) -> list[str]:
     if wrong:
         way = "positive" if wrong[0] > 0 else "negative"
         raise InputError(
-            f"the response is {way} for both signs of perturbation; if it was flipped to make adaptation {way} "
-            f"use --sign {way}, {_OTHERWISE}"
+            f"the response is {way} for both signs of perturbation; if it was flipped to make "
+            f"adaptation {way} use --sign {way}, {_OTHERWISE}"
         )
     contrary = [series.name for series, statistic in zip(subjects, agreement) if statistic < -_CLEAR]
     cause = f"the response has the sign of the perturbation, unlike the others', for {listed(contrary)}"

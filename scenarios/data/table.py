@@ -1,5 +1,6 @@
 """`Table`: named columns of raw cells, which know where in the file each came from."""
 
+import difflib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from armsim.checks import Array, one_of
+from armsim.checks import Array
 from armsim.errors import InputError, TooLargeError
 from scenarios.data import cells
 
 MOST_BYTES = 100_000_000
 MOST_CELLS = 10_000_000
 MOST_COLUMNS = 20_000
+
+Groups = dict[tuple[str, ...], tuple[str, np.ndarray]]  # by key: the name as written, and the rows
 
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 _YES = {"true", "yes", "y", "t", "on", "wahr", "vrai"}
@@ -31,7 +34,7 @@ def require_size(name: str, rows: int, columns: int) -> None:
 
 
 def matches(name: str, names: Iterable[str]) -> list[str]:
-    """The names that spell `name`: exactly, else but for case and punctuation, else but for a unit in brackets."""
+    """The names that spell `name`: exactly, or but for case and punctuation, or but for a (unit)."""
     names, key = list(names), cells.column_key(name)
     return (
         [other for other in names if other == name]
@@ -97,29 +100,31 @@ class Table:
 
     def require(self, name: str, option: str) -> str:
         """The column of this name. The error names the option that sets it."""
-        try:
-            return self.find(name) or one_of("column", name, self.columns)
-        except InputError as error:
-            hint = str(error).partition("; ")[2]
-            if self.find(name) is None and not hint.startswith("did you mean"):
-                hint = f"its columns are {listed(list(self.columns), 14)}."
-            raise InputError(f"{self.name} has no column {name!r}; {hint} Name it with {option}") from None
+        if column := self.find(name):
+            return column
+        nearest = difflib.get_close_matches(name, self.columns, n=1)
+        hint = f"the nearest is {nearest[0]!r}" if nearest else f"it has {listed(list(self.columns), 14)}"
+        raise InputError(f"{self.name} has no column {name!r} ({hint}); name it with {option}")
 
     def each(self, column: str, convert: Callable[[Any], Any], dtype: Any) -> np.ndarray:
         """`convert` of every cell, called once for each distinct one."""
         codes, distinct = pd.factorize(self.columns[column], use_na_sentinel=False)
         return np.array([convert(cell) for cell in distinct], dtype=dtype)[codes]
 
+    def _read(self, column: str, decimal: str) -> Array:
+        """A column's numbers, with infinity for a cell that is neither a number nor a gap."""
+        return self.each(column, lambda c: np.inf if (v := cells.number(c, decimal)) is None else v, float)
+
     def parse(self, column: str) -> tuple[Array, np.ndarray]:
-        """A column's numbers, with NaN in place of all else, and whether each cell is neither number nor gap."""
-        if self.columns[column].dtype.kind in "fiub":
-            values = self.columns[column].astype(float)
-        else:
-            values = self.each(column, lambda cell: _or_infinite(cells.number(cell, self.decimal)), float)
+        """A column's numbers, NaN in place of all else, and whether each cell is neither number nor gap."""
+        raw = self.columns[column]
+        values = raw.astype(float) if raw.dtype.kind in "fiub" else self._read(column, self.decimal)
+        if np.isinf(values).any() and (own := cells.decimal_mark(raw[:1000])) and own != self.decimal:
+            values = self._read(column, own)  # a column pasted from another locale
         return np.where(np.isinf(values), np.nan, values), np.isinf(values)
 
     def marked(self, column: str, mark: str | float | None) -> np.ndarray:
-        """Whether each cell is `mark`. One spelling of a gap stands for another, if the column has only that."""
+        """Whether each cell is `mark`. Any spelling of a gap matches a column that has only one."""
         if mark is None:
             return np.zeros(len(self), bool)
         value = cells.number(mark)
@@ -136,8 +141,8 @@ class Table:
             values[skip], other[skip] = np.nan, False
         if other.any():
             cell = self.columns[column][other.argmax()]
-            if isinstance(cell, str) and cells.number(cell, ".,".replace(self.decimal, "")) is not None:
-                remedy = f"if {'.,'.replace(self.decimal, '')!r} is the decimal mark, say so with --decimal"
+            if isinstance(cell, str) and cells.is_number(cell) and set(".,") & set(cell):
+                remedy = "use one decimal mark and no thousands separator, or state the mark with --decimal"
             self.refuse(column, other, f"which is not a number{'; ' if remedy else ''}{remedy}")
         return values
 
@@ -152,19 +157,25 @@ class Table:
         )
         return np.where(yes, 1.0, np.nan_to_num(values))
 
-    def groups(self, columns: Sequence[str]) -> dict[str, tuple[str, np.ndarray]]:
-        """The rows of each subject or reach in order of appearance, as {key: (its name as written, rows)}."""
-        keys: Any = np.full(len(self), "", object)
-        for column in columns:
-            key = self.each(column, cells.label_key, object)
+    def groups(self, columns: Sequence[str]) -> Groups:
+        """The subjects or reaches that these columns tell apart, in order of appearance."""
+        codes, keys = (
+            np.zeros(len(self), int),
+            [self.each(column, cells.label_key, object) for column in columns],
+        )
+        for column, key in zip(columns, keys):
             self.refuse(column, (key == "") | (key == "nan"), "but every row needs one; fill the column down")
-            keys = keys + "\0" + key
-        codes, distinct = pd.factorize(keys)
-        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        return {
-            key: (" ".join(cells.text(self.columns[column][mine[0]]) for column in columns), mine)
-            for key, mine in zip(distinct, rows)
-        }
+            codes = pd.factorize(codes * len(self) + pd.factorize(key)[0])[0]
+        groups = {}
+        for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
+            name = " ".join(cells.text(self.columns[column][rows[0]]) for column in columns)
+            groups[tuple(key[rows[0]] for key in keys)] = name, rows
+        return groups
+
+    def without(self, names: Sequence[str]) -> "Table":
+        """The table less whichever of these columns it has."""
+        dropped = {self.find(name) for name in names} - {self.record}
+        return replace(self, columns={name: c for name, c in self.columns.items() if name not in dropped})
 
     def where(self, wanted: dict[str, Any]) -> "Table":
         """The rows whose cells are those wanted, by column."""
@@ -178,7 +189,3 @@ class Table:
                 )
             table = table.take(keys == cells.label_key(value))
         return table
-
-
-def _or_infinite(value: float | None) -> float:
-    return np.inf if value is None else value

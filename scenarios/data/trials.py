@@ -1,7 +1,6 @@
 """`read_trials`: a lab's table of trials as a `Series` for each subject."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,25 +9,23 @@ import numpy as np
 
 from armsim.checks import Array
 from armsim.errors import InputError, TooLargeError
-from scenarios.data import cells
 from scenarios.data.conditions import ScheduleColumns, read_conditions
 from scenarios.data.layout import Layout
 from scenarios.data.ordering import (
     SUBJECT_NAMES,
-    TRIAL_NAMES,
+    Numbered,
     in_order,
     subject_columns,
     trial_columns,
-    trial_numbers,
     without_gaps,
 )
+from scenarios.data.people import Person, in_long_table, in_wide_table
+from scenarios.data.schedule_file import ScheduleFile
 from scenarios.data.series import GROUP, Series, Trials
 from scenarios.data.signs import check_sign, with_sign
 from scenarios.data.sources import Source, read_table
-from scenarios.data.table import MOST_CELLS, Table, listed, matches
+from scenarios.data.table import MOST_CELLS, Table, listed
 from scenarios.settings import validate
-
-MOST_SUBJECTS = 10_000
 
 _SIGNS = {
     "opposite": "The response opposes the perturbation.",
@@ -39,135 +36,51 @@ _SIGNS = {
 }
 
 
-@dataclass(frozen=True)
-class _Numbered:
-    """A table up to the last trial wanted, with each row's trial and each subject's rows."""
-
-    table: Table
-    subject: list[str]
-    trial: list[str]
-    numbers: np.ndarray
-    groups: dict[str, tuple[str, np.ndarray]]
-
-    @classmethod
-    def of(
-        cls, table: Table, subject: list[str], trial: list[str], last: int | None, first: int = 1
-    ) -> "_Numbered":
-        groups = table.groups(subject)
-        if len(groups) > MOST_SUBJECTS:
-            raise TooLargeError(f"{table.name} has {len(groups):,} subjects; the limit is {MOST_SUBJECTS:,}")
-        numbers = trial_numbers(table, trial, [rows for _, rows in groups.values()]) + (
-            0 if trial else first - 1
-        )
-        if last is None:
-            return cls(table, subject, trial, numbers, groups)
-        if last < numbers.min():
-            raise InputError(f"--last-trial {last} leaves nothing of {table.name}")
-        table = table.take(numbers <= last)
-        return cls(table, subject, trial, numbers[numbers <= last], table.groups(subject))
+def _table(source: Source, layout: Layout, scheduled: bool) -> Table:
+    """The rows and columns that are asked for. A `scheduled` source has its schedule elsewhere."""
+    wanted = [layout.response or "response", *(layout.subject or ["subject"]), *(layout.trial or ["trial"])]
+    wanted += [] if scheduled else layout.schedule_columns
+    part = layout.sheet or layout.variable
+    table = read_table(source, wanted, part=part, decimal=layout.decimal, transpose=layout.transpose)
+    for name in () if scheduled else layout.ignore:
+        table.require(name, "--ignore")
+    return table.where(layout.where).without(layout.ignore)
 
 
-@dataclass(frozen=True)
-class _Person:
-    name: str
-    key: str
-    rows: np.ndarray
-    response: Array
-
-    @property
-    def who(self) -> str:
-        return f"subject {self.name!r}"
-
-
-def _responses(table: Table, column: str, layout: Layout) -> Array:
-    missing = table.marked(column, layout.missing_value)
-    values = table.numbers(column, missing, "if it marks a missing response, use --missing-value")
-    table.refuse(
-        column,
-        np.abs(values) > 2 * layout.largest,
-        "too large for a response; if it marks a missing one use --missing-value, "
-        f"and if it is real raise --largest from {layout.largest:g}",
-    )
-    return values
-
-
-def _long_people(data: _Numbered, column: str, layout: Layout) -> Iterator[_Person]:
-    values = _responses(data.table, column, layout)
-    for key, (name, rows) in data.groups.items():
-        yield _Person(name or "1", key, rows, values[rows])
-
-
-def _wide_people(table: Table, taken: set[str], layout: Layout, warnings: list[str]) -> Iterator[_Person]:
-    """Every column of numbers that has no other part and is not a counter."""
-    for column in table.columns:
-        values, other = table.parse(column)
-        other &= ~table.marked(column, layout.missing_value)
-        numbers = values[~np.isnan(values)]
-        counter = len(numbers) > 2 and (np.diff(numbers) == 1).all() and numbers[0] % 1 == 0
-        counter = counter or any(matches(name, [column]) for name in TRIAL_NAMES)
-        wordy = (
-            not len(numbers) and other.any() and not cells.is_number(table.columns[column][other.argmax()])
-        )
-        if column in taken or counter or wordy or not (len(numbers) or other.any()):
-            continue
-        if len(numbers) >= 20 and len(set(numbers)) <= len(numbers) / 10 and not (numbers % 1).any():
-            warnings.append(
-                f"Column {column!r} was read as a subject, but has few values; if it is none, --ignore it."
-            )
-        yield _Person(
-            column, "\0" + cells.label_key(column), np.arange(len(table)), _responses(table, column, layout)
-        )
-
-
-class _Schedule:
-    """A separate schedule: one for all, or one for each subject."""
-
-    def __init__(self, source: Source, layout: Layout, data: _Numbered) -> None:
-        if isinstance(source, list | tuple | np.ndarray):
-            source = {layout.perturbation or "perturbation": source}
-        table = read_table(source, [*layout.schedule_columns, "subject", "trial"], decimal=layout.decimal)
-        table = table if isinstance(source, str | PathLike) else replace(table, name="the schedule")
-        subject = subject_columns(table, [name for name in layout.subject if table.find(name)])
-        if subject == [table.record] and len(table.groups(subject)) == 1:
-            subject = []
-        trial = trial_columns(table, [name for name in layout.trial if table.find(name)])
-        self.data, self.first = data, int(data.numbers.min())
-        self.own = _Numbered.of(table, subject, trial, layout.last_trial, self.first)
-        self.columns = ScheduleColumns.of(table, layout)
-        self.conditions = read_conditions(self.own.table, self.columns, layout)
-
-    def around(self, person: _Person, trials: np.ndarray, response: Array) -> tuple[np.ndarray, Array]:
-        """The person's scheduled trials up to their last, and (response, conditions) for each."""
-        own, name = self.own, self.own.table.name
-        if own.subject and person.key not in own.groups:
-            raise InputError(f"{name} has no rows for {person.who}")
-        rows = own.groups[person.key if own.subject else ""][1]
-        last = trials[-1] if own.subject else self.data.numbers.max()
-        if (not own.trial or not self.data.trial) and len(rows) != last - self.first + 1:
+def _require_trials_along_series(data: Numbered, perturbation: str) -> None:
+    """A matrix that is the other way round reads as many short series, each with one perturbation."""
+    if data.table.record and len(data.groups) > data.numbers.max():
+        values = np.nan_to_num(data.table.parse(perturbation)[0])
+        if not any(np.ptp(values[rows]) for _, rows in data.groups.values()):
             raise InputError(
-                f"{name} has {len(rows)} trials where {self.data.table.name} has {last - self.first + 1}; "
-                "give both a column of trial numbers, or cut them with --last-trial"
+                f"{data.table.name} reads as {len(data.groups)} subjects with {data.numbers.max()} trials; "
+                "if its matrices are the other way round, use --transpose"
             )
-        numbers = np.sort(own.numbers[rows])
-        if (np.diff(numbers) != 1).any():
-            raise InputError(
-                f"{name} must have each trial once, but not so after trial {numbers[(np.diff(numbers) != 1).argmax()]}"
-            )
-        if not self.data.trial:
-            numbers = numbers - numbers[0] + 1
-        if trials[0] < numbers[0] or trials[-1] > numbers[-1]:
-            raise InputError(
-                f"{name} covers trials {numbers[0]} to {numbers[-1]}, but {person.who} has {trials[0]} to {trials[-1]}; "
-                "extend it, or cut the data with --last-trial"
-            )
-        values = np.column_stack(
-            [np.full(len(rows), np.nan), self.conditions[rows[np.argsort(own.numbers[rows])]]]
-        )
-        values[trials - numbers[0], 0] = response
-        return numbers[numbers <= trials[-1]], values[numbers <= trials[-1]]
 
 
-def _as_series(person: _Person, trials: np.ndarray, values: Array, layout: Layout) -> Series:
+def _each_series(
+    people: list[Person], data: Numbered, schedule: ScheduleFile | Array, layout: Layout
+) -> list[Series]:
+    """`schedule` is a file of its own, or the conditions in each row of the data."""
+    subjects, name, first, total = [], data.table.name, int(data.numbers.min()), 0
+    for person in people:
+        if isinstance(schedule, ScheduleFile):
+            trials, values = in_order(
+                data, person.who, person.rows, person.response[:, None], layout.duplicates
+            )
+            trials, values = schedule.around(person, trials, values[:, 0])
+            first = trials[0]
+        else:
+            values = np.column_stack([person.response, schedule[person.rows]])
+            trials, values = in_order(data, person.who, person.rows, values, layout.duplicates)
+        trials, values = without_gaps(name, person.who, trials, values, first, layout.absent)
+        if (total := total + len(trials)) > MOST_CELLS:
+            raise TooLargeError(f"{name} comes to over {MOST_CELLS:,} trials, which is the limit")
+        subjects.append(_as_series(person, trials, values, layout))
+    return subjects
+
+
+def _as_series(person: Person, trials: np.ndarray, values: Array, layout: Layout) -> Series:
     response, perturbation, clamp, feedback, before, after = values.T
     for breaks, given in (before, layout.break_before), (after, layout.break_after):
         if isinstance(given, tuple):
@@ -215,98 +128,57 @@ def _counts(subjects: tuple[Series, ...]) -> str:
         "trials without feedback": sum((~series.feedback).sum() for series in subjects),
         "breaks": sum(np.count_nonzero(series.pause) for series in subjects),
     }
+    names, span = listed([series.name for series in subjects], 12), dict.fromkeys([lengths[0], lengths[-1]])
     return (
-        f"{len(subjects)} subject{'s' * (len(subjects) > 1)} ({listed([series.name for series in subjects], 12)}), with "
-        f"{lengths[0]}{f' to {lengths[-1]}' * (len(lengths) > 1)} trials each. "
-        f"In all: {', '.join(f'{count:,} {what}' for what, count in counts.items())}."
+        f"{len(subjects)} subject{'s' * (len(subjects) > 1)} ({names}), with {' to '.join(map(str, span))} "
+        f"trials each. In all: {', '.join(f'{count:,} {what}' for what, count in counts.items())}."
     )
 
 
 def read_trials(source: Source, schedule: Source | None = None, **options: Any) -> Trials:
     """Read the trials of a study from a file, a data frame, or arrays with a row for each subject.
 
-    A table with a response column is long; in any other, each column of numbers is a subject. `schedule` holds the
-    perturbation if the source does not. `options` are those of `Layout`. Where a convention would change the
-    answer and is not stated, an `InputError` names the option that states it.
+    A table with a response column is long; in any other, each column of numbers is a subject. `schedule`
+    holds the perturbation if the source does not. `options` are those of `Layout`. Where a convention would
+    change the answer and is not stated, an `InputError` names the option that states it.
     """
     layout = validate(Layout, options)
-    wanted = [layout.response or "response", *(layout.subject or ["subject"]), *(layout.trial or ["trial"])]
-    wanted += [] if schedule is not None else layout.schedule_columns
-    table = read_table(
-        source,
-        wanted,
-        part=layout.sheet or layout.variable,
-        decimal=layout.decimal,
-        transpose=layout.transpose,
-    ).where(layout.where)
-    ignored = {table.require(name, "--ignore") for name in layout.ignore}
-    table = replace(
-        table,
-        columns={
-            name: c
-            for name, c in table.columns.items()
-            if name not in ignored or name in ("clamp", "feedback", "break")
-        },
-    )
+    table = _table(source, layout, scheduled=schedule is not None)
     is_long = layout.response or layout.subject or table.find("response", *SUBJECT_NAMES)
-    response = table.require(layout.response or "response", "--response") if is_long else None
+    response = table.require(layout.response or "response", "--response") if is_long else ""
     subject = subject_columns(table, layout.subject) if is_long else []
-    data = _Numbered.of(table, subject, trial_columns(table, layout.trial), layout.last_trial)
+    data = Numbered.of(table, subject, trial_columns(table, layout.trial), layout.last_trial)
+    file = None if schedule is None else ScheduleFile(schedule, layout, data)
+    columns = file.columns if file else ScheduleColumns.of(table, layout)
+    if not file:
+        _require_trials_along_series(data, columns.perturbation)
+    conditions = file or read_conditions(data.table, columns, layout)
 
-    separate = None if schedule is None else _Schedule(schedule, layout, data)
-    columns = separate.columns if separate else ScheduleColumns.of(table, layout)
-    conditions = np.empty((len(data.table), 0)) if separate else read_conditions(data.table, columns, layout)
-    roles = {"subject": subject, "trial": data.trial, "response": [response] if response else []}
-    taken = ignored | {
-        *subject,
-        *data.trial,
-        *(table.find(name) or "" for name in [*columns.roles.values(), *layout.where]),
-    }
-    warnings: list[str] = []
-    people = list(
-        _long_people(data, response, layout)
-        if response
-        else _wide_people(data.table, taken, layout, warnings)
-    )
-    if len(people) > MOST_SUBJECTS:
-        raise TooLargeError(f"{table.name} has {len(people):,} subjects; the limit is {MOST_SUBJECTS:,}")
-
-    subjects, first, total = [], int(data.numbers.min()), 0
-    for person in people:
-        values = np.column_stack([person.response, conditions[person.rows]])
-        trials, values = in_order(
-            data.table, person.who, person.rows, data.numbers, values, layout.duplicates
-        )
-        if separate:
-            trials, values = separate.around(person, trials, values[:, 0])
-        trials, values = without_gaps(
-            table.name, person.who, trials, values, trials[0] if separate else first, layout.absent
-        )
-        if (total := total + len(trials)) > MOST_CELLS:
-            raise TooLargeError(f"{table.name} comes to over {MOST_CELLS:,} trials, which is the limit")
-        subjects.append(_as_series(person, trials, values, layout))
-    finished = _finished(subjects, layout, warnings)
-
-    parts = [f"{role} = {' + '.join(names)}" for role, names in roles.items() if names]
-    parts += [f"{role} = {column}" for role, column in columns.roles.items()]
-    unused = [
-        name
-        for name in table.columns
-        if name not in {*taken, response, table.record, *(p.name for p in people)}
+    taken = {table.record, response, *subject, *data.trial}
+    taken |= set(map(table.find, [*columns.roles.values(), *layout.where]))
+    people = in_long_table(data, response, layout) if is_long else in_wide_table(data.table, taken, layout)
+    warnings = [
+        f"Column {person.name!r} was read as a subject, but has few values; if it is none, --ignore it."
+        for person in people
+        if not is_long and person.looks_like_a_code
     ]
+    subjects = _finished(_each_series(people, data, conditions, layout), layout, warnings)
+
+    roles = {"subject": " + ".join(subject), "trial": " + ".join(data.trial), "response": response}
+    parts = ", ".join(f"{role} = {column}" for role, column in (roles | columns.roles).items() if column)
+    taken |= set() if is_long else {person.name for person in people}
+    unused = [name for name in table.columns if name not in taken]
     reading = [
-        f"Read {table.name} as a {'long' if response else 'wide'} table"
-        f"{f', with the schedule from {separate.own.table.name}' if separate else ''}: {', '.join(parts)}."
-        f"{'' if data.trial else ' Trials are in the order of the rows.'}"
-        f"{f' Not used: {listed(unused, 12)}.' if unused else ''}",
+        f"Read {table.name} as a {'long' if is_long else 'wide'} table: {parts}.",
+        *([f"The schedule is from {file.rows.table.name}.", *file.rows.table.notes] if file else []),
+        *([] if data.trial else ["Trials are in the order of the rows."]),
+        *([f"Columns not used: {listed(unused, 12)}."] if unused else []),
         *table.notes,
-        *(separate.own.table.notes if separate else ()),
-        _counts(finished),
+        _counts(subjects),
         _SIGNS[layout.sign or "opposite"],
     ]
-    files = {
-        key: str(Path(file).resolve())
-        for key, file in {"data": source, "schedule": schedule}.items()
-        if isinstance(file, str | PathLike)
+    sources = {"data": source, "schedule": schedule}
+    paths = {
+        key: str(Path(path).resolve()) for key, path in sources.items() if isinstance(path, str | PathLike)
     }
-    return Trials(finished, tuple(reading), tuple(warnings), files | layout.model_dump(exclude_defaults=True))
+    return Trials(subjects, tuple(reading), tuple(warnings), paths | layout.model_dump(exclude_defaults=True))

@@ -54,7 +54,7 @@ class Estimate:
         return (1 - len(self.model.free) / len(self.recorded)) ** -0.5
 
     def scores(self) -> dict[str, float]:
-        """The Gaussian log likelihood, AIC and BIC. Least squares has the residual variance as one more parameter."""
+        """The Gaussian log likelihood, AIC and BIC. Least squares counts its variance as a parameter."""
         loss, count = self.model.evaluate(self.table, self.values)[0], len(self.recorded)
         size = len(self.model.free)
         if not self.model.likelihood:

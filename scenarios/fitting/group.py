@@ -23,7 +23,7 @@ class Group:
         self.size = len(tables)
         self._members = _by_schedule(tables) if average else [[i] for i in range(self.size)]
         self._tables = [tables[members[0]] for members in self._members]
-        self._recordings = []  # for each schedule, (members, 2 * trials): the responses, and which are recorded
+        self._recordings = []  # by schedule, (members, 2 * trials): each response, and 1 if recorded
         for members, longest in zip(self._members, self._tables):
             padded = np.zeros((len(members), len(longest), 2))
             for row, member in zip(padded, members):
@@ -43,7 +43,7 @@ class Group:
 
 
 def _by_schedule(tables: list[Array]) -> list[list[int]]:
-    """The subjects on each schedule, the longest first. One who stopped early belongs with those who went on."""
+    """The subjects on each schedule, longest first. One who stopped early joins those who went on."""
     schedules = [
         (table[:-1, :RESPONSE] + 0.0).tobytes() for table in tables
     ]  # the last trial teaches nothing

@@ -9,7 +9,15 @@ import numpy as np
 
 from armsim.checks import Array, assign, frozen, one_of, whole
 from armsim.errors import ConvergenceError, InputError
-from learners.fit_models import PARAMETERS, RESPONSE, WEIGHT, noisy_learner, simulate_noisy_learner, two_rate
+from learners.fit_models import (
+    PARAMETERS,
+    PERTURBATION,
+    RESPONSE,
+    WEIGHT,
+    noisy_learner,
+    simulate_noisy_learner,
+    two_rate,
+)
 from learners.fit_search import CAP, HIGH, LOW, minimize
 
 BREAK_LENGTH = "break_length"
@@ -29,13 +37,13 @@ _NOISE = slice(2, 4)  # the kalman kernel takes these as variances
 
 
 def default_bounds(name: str) -> tuple[float, float]:
-    """The widest range of a parameter, and for the break's length the range searched unless another is given."""
+    """The range searched unless another is given. Only that of the break's length can be widened."""
     return (1.0, 100.0) if name == BREAK_LENGTH else (0.0, math.inf if name.endswith("noise") else 1.0)
 
 
 @functools.cache
 def _even_points(count: int) -> Array:
-    """(count, 5) points that fill the unit cube evenly: an additive recurrence on the generalised golden ratio."""
+    """(count, 5) points that fill the unit cube evenly, by the generalised golden ratio."""
     ratio = 1.1347241384015194  # the root of x**6 = x + 1
     return frozen((0.5 + np.arange(count)[:, None] / ratio ** np.arange(1, PARAMETERS + 1)) % 1)
 
@@ -142,9 +150,9 @@ class Model:
         """`limits`, with the noises kept finite and above zero in proportion to the responses."""
         limits = self.limits.copy()
         if self.likelihood:
-            size = np.abs(table[:, :WEIGHT][:, [0, RESPONSE]]).max() or 1.0
+            size = np.abs(table[:, [PERTURBATION, RESPONSE]]).max() or 1.0
             limits[HIGH, _NOISE] = np.clip(10 * size, limits[LOW, _NOISE], limits[HIGH, _NOISE])
-            slot = 3 if limits[HIGH, 3] else 2
+            slot = self.slots["execution_noise" if self._range("execution_noise")[1] else "planning_noise"]
             limits[LOW, slot] = np.clip(1e-7 * size, limits[LOW, slot], limits[HIGH, slot])
         return limits
 

@@ -43,7 +43,7 @@ def _model_sections(fits: Fits, model: Model, folder: Path) -> Iterator[Section]
         recovery = fits.recovery[fits.recovery.model == name]
         yield Section(
             f"{name}: parameter recovery",
-            "Subjects were simulated with the fitted subjects' parameters, noise and schedules, and fitted again.",
+            "Subjects were simulated with the fitted parameters, noise and schedules, and fitted again.",
             [save_figure(partial(recovery_figure, recovery), folder, f"{name}-recovery")],
             summarize_recovery(recovery).drop(columns="model"),
         )

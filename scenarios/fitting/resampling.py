@@ -1,7 +1,7 @@
 """Fitting again and again: bootstrap intervals, cross-validation and parameter recovery."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from armsim.checks import Array
 from armsim.threads import run_in_chunks
 from learners.fit_models import RESPONSE, WEIGHT
+from learners.fit_search import HIGH, LOW
 from scenarios.fitting.estimate import Estimate
 from scenarios.fitting.group import Group
 
@@ -20,7 +21,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Repeater:
-    """Runs numbered jobs on threads. A job's random numbers depend only on the seed, its name and its number."""
+    """Runs numbered jobs on threads. A job's draws depend only on the seed, its name and its number."""
 
     seed: int
     workers: int | None
@@ -55,18 +56,20 @@ def group_interval(estimate: Estimate, group: Group, count: int, repeater: Repea
     """(2, 5) limits from resampling people: percentiles, widened for small groups (Hesterberg 2015)."""
     from scipy.special import ndtr, stdtrit
 
-    size = group.size
+    size, model = group.size, estimate.model
+    if model.likelihood:  # each start costs a pass over every subject, and so much data leaves one optimum
+        model = replace(model, starts=max(4, (model.starts or 0) // size))
 
     def refit(number: int) -> Array:
         counts = np.bincount(repeater.rng("people", number).integers(size, size=size), minlength=size)
-        return estimate.model.solve(group.problem(counts.astype(float)))
+        return model.solve(group.problem(counts.astype(float)))
 
     tail = ndtr(np.sqrt(size / (size - 1)) * stdtrit(size - 1, (1 - LEVEL) / 2))
-    return _percentiles(repeater.map(f"Bootstrap of {estimate.model.name}", refit, count), tail)
+    return _percentiles(repeater.map(f"Bootstrap of {model.name}", refit, count), tail)
 
 
 def subject_interval(estimate: Estimate, count: int, repeater: Repeater) -> Array:
-    """(2, 5) percentile limits for one subject.
+    """(2, 5) limits for one subject: percentiles, stretched to allow for the bias of the fit.
 
     `kalman` simulates the fitted subject. The others add to the fit runs of its residuals, which keeps the
     correlation between neighbouring trials (the circular block bootstrap).
@@ -84,7 +87,11 @@ def subject_interval(estimate: Estimate, count: int, repeater: Repeater) -> Arra
         responses[recorded] += residuals.take(picks.ravel()[: len(recorded)], mode="wrap")
         return model.solve(_with_responses(table, responses))
 
-    return _percentiles(repeater.map(f"Bootstrap of {model.name}, subject by subject", refit, count))
+    samples = repeater.map(f"Bootstrap of {model.name}", refit, count)
+    # The samples carry the bias twice: once from the fit that made them, and once from their own.
+    correction = 2 * (estimate.values - np.mean(samples, axis=0))
+    stretched = _percentiles(samples) + [np.minimum(correction, 0), np.maximum(correction, 0)]
+    return np.clip(stretched, *model.limits[[LOW, HIGH]])
 
 
 def cross_validated_mse(estimate: Estimate, folds: int, repeater: Repeater) -> float:
@@ -100,7 +107,7 @@ def cross_validated_mse(estimate: Estimate, folds: int, repeater: Repeater) -> f
 
 
 def recover(estimates: Sequence[Estimate], count: int, repeater: Repeater) -> pd.DataFrame:
-    """Simulate `count` subjects like the fitted ones in turn, and fit them. A row for each free parameter of each."""
+    """Simulate `count` subjects like the fitted ones in turn, and fit them: a row for each parameter."""
     model = estimates[0].model
 
     def refit(number: int) -> list[tuple]:
@@ -117,7 +124,7 @@ def recover(estimates: Sequence[Estimate], count: int, repeater: Repeater) -> pd
 
 
 def summarize_recovery(recovery: pd.DataFrame) -> pd.DataFrame:
-    """For each parameter: the bias, the root-mean-square error, and the correlation if the true values vary."""
+    """For each parameter: the bias, the root-mean-square error, and the correlation if values vary."""
     rows = []
     for (model, parameter), part in recovery.groupby(["model", "parameter"], sort=False):
         error, varies = part.recovered - part.true, min(part.true.nunique(), part.recovered.nunique()) > 1

@@ -96,7 +96,7 @@ class Fits:
         return pd.DataFrame(columns).dropna(axis="columns", how="all")
 
     def comparison(self) -> pd.DataFrame:
-        """For each model, the subjects' mean errors and summed criteria, and how many it suits best by BIC."""
+        """For each model, the subjects' mean errors and summed criteria, and how many BIC gives to it."""
         people = self.table[self.table.subject != GROUP]
         rules = {"mse": "mean", "cv_mse": "mean", "aic": "sum", "bic": "sum"}
         totals = people.groupby("model", sort=False).agg(

@@ -70,9 +70,9 @@ def _row(estimate: Estimate, interval: Array | None, cv_mse: float | None) -> di
     row: dict[str, Any] = {"subject": estimate.subject, "model": model.name, "mse": estimate.mse}
     row |= {name: float(value) for name, value in model.named(estimate.values).items()}
     row |= estimate.scores() | ({} if cv_mse is None else {"cv_mse": cv_mse})
-    for name in model.free if interval is not None else ():
-        assert interval is not None
-        row[f"{name}_low"], row[f"{name}_high"] = model.named(interval)[name]
+    if interval is not None:
+        for name in model.free:
+            row[f"{name}_low"], row[f"{name}_high"] = model.named(interval)[name]
     return row | {
         "on_bound": " ".join(estimate.on_bound()),
         "unidentified": " ".join(estimate.unidentified()),
@@ -153,13 +153,10 @@ def fit(
     seed, workers
         The result depends on the seed, and not on the number of cores.
     """
-    asked = {
-        "model": [model] if isinstance(model, str) else model,
-        "fixed": fixed or {},
-        "bounds": bounds or {},
-    }
-    asked |= {"starts": starts, "bootstrap": bootstrap, "subject_bootstrap": subject_bootstrap}  # type: ignore[dict-item]
-    request = validate(_Request, {**asked, "folds": folds, "recovery": recovery, "seed": seed})
+    counts = {"starts": starts, "bootstrap": bootstrap, "subject_bootstrap": subject_bootstrap}
+    counts |= {"folds": folds, "recovery": recovery, "seed": seed}
+    names = [model] if isinstance(model, str) else model
+    request = validate(_Request, {"model": names, "fixed": fixed or {}, "bounds": bounds or {}, **counts})
     request.models(breaks=True)  # a mistake here is found before a large file is read
     if isinstance(data, Trials) and reading:
         raise InputError(f"these trials are read already, so {next(iter(reading))!r} cannot apply")

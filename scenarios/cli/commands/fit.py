@@ -82,16 +82,15 @@ def command(
     from scenarios.settings import parse_assignments
 
     require_usable(out, "fit")
-    given = context.params | {
-        "fixed": parse_assignments(fix or []),
-        "bounds": {name: _ends(text) for name, text in parse_assignments(bound or []).items()},
-        "where": parse_assignments(where or []),
-        "seed": seed or None,
-        "transpose": transpose or None,
+    given = {
+        key: value
+        for key, value in context.params.items()
+        if key not in ("file", "out") and getattr(context.get_parameter_source(key), "name", "") != "DEFAULT"
     }
-    given = {key: value for key, value in given.items() if key not in ("file", "fix", "bound", "out")}
-    settings = saved_settings(file) if file.suffix == ".json" else {"data": file}
-    settings |= {key: value for key, value in given.items() if value not in (None, (), [], {})}
+    for flag, key, convert in ("fix", "fixed", str), ("bound", "bounds", _ends), ("where", "where", str):
+        if flag in given:
+            given[key] = {name: convert(value) for name, value in parse_assignments(given.pop(flag)).items()}
+    settings = (saved_settings(file) if file.suffix == ".json" else {"data": file}) | given
     reading = {key: settings.pop(key) for key in ("schedule", *Layout.model_fields) if key in settings}
     with working() as report:
         trials = read_trials(settings.pop("data"), **reading)

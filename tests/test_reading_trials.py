@@ -1,0 +1,358 @@
+import io
+import sys
+
+import matio
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import scipy.io
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from learning_twin import long_frame, study
+
+from armsim import InputError, TooLargeError
+from scenarios.data import read_trials
+
+DATA = study(3, lengths=(4, 16, 5, 5))
+DATA["response"] = DATA["response"].round(4)
+DATA["response"][1, 7] = np.nan
+LONG = long_frame(DATA).astype({"clamp": int})
+WIDE = pd.DataFrame({"perturbation": np.where(DATA["clamp"], np.nan, DATA["perturbation"])})
+WIDE[["s1", "s2", "s3"]] = DATA["response"].T
+CSV = LONG.to_csv(index=False, lineterminator="\n")
+
+
+def assert_clean(trials, data=DATA):
+    for name, expected in data.items():
+        found = np.array([getattr(series, name) for series in trials])
+        np.testing.assert_allclose(found, np.broadcast_to(expected, data["response"].shape), atol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+
+    def save(content, name="data.csv"):
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return folder / name
+
+    return save
+
+
+@settings(max_examples=80)
+@given(st.data())
+def test_files_as_people_save_them_give_the_clean_result(saved, data):
+    def pick(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    wide, (sep, decimal) = pick(True, False), pick(",.", ";,", ";.", "\t.", "\t,", "|.", ",,")
+    frame = (
+        WIDE if wide else LONG.sample(frac=1, random_state=0).sort_values("subject") if pick(0, 1) else LONG
+    )
+    frame = frame.assign(phase="früh, spät").rename(
+        columns=pick(str, str.upper, str.title, lambda name: name + " ")
+    )
+    text = frame.to_csv(
+        index=pick(False, True) and wide, sep=sep, decimal=decimal, na_rep=pick("NA", "", "NaN", "#N/A")
+    )
+    lines = text.splitlines()
+    lines.insert(data.draw(st.integers(1, len(lines))), pick("", "  ", sep * 4, "# checked by Ann", lines[0]))
+    title = pick([], ["Rotation study", ""], [f"sep={sep}"], [f"Exported{sep}2024", f"Trial{sep}all"])
+    content = (
+        pick("\n", "\r\n", "\r").join(title + lines).encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252"))
+    )
+    assert_clean(read_trials(saved(content), clamp_value="NA" if wide else None))
+
+
+def read_or_refuse(path, **options):
+    try:
+        trials = read_trials(path, **options)
+    except InputError:
+        return
+    for series in trials:
+        assert np.isfinite(series.problem()).all() and (np.diff(series.trial) > 0).all()
+
+
+JUNK = [
+    "",
+    "NA",
+    "1e999",
+    "-1e308",
+    "1,5",
+    '"',
+    "\0",
+    "é",
+    "9" * 30,
+    "1.5",
+    "-3",
+    "=A1",
+    "group",
+    "True",
+    "\n",
+    "trial",
+]
+
+
+@settings(max_examples=150)
+@given(
+    st.booleans(),
+    st.lists(
+        st.tuples(st.integers(0, 30), st.integers(0, 3), st.sampled_from(JUNK) | st.text(max_size=4)),
+        max_size=3,
+    ),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "absent": st.sampled_from(["fill", "skip"]),
+            "duplicates": st.sampled_from(["first", "last", "mean"]),
+            "sign": st.sampled_from(["error", "positive"]),
+            "baseline": st.just("1-2"),
+            "last_trial": st.integers(0, 9),
+        },
+    ),
+)
+def test_damaged_cells_give_a_result_or_an_input_error(saved, wide, changes, options):
+    rows = [line.split(",") for line in (WIDE if wide else LONG).to_csv(index=False).splitlines()]
+    for row, column, cell in changes:
+        rows[row][column] = cell
+    read_or_refuse(saved("\n".join(map(",".join, rows))), clamp_value="NA", **options)
+
+
+@settings(max_examples=100)
+@given(
+    st.binary(max_size=60) | st.text('perturbation,;\t\n"01. ', max_size=60),
+    st.sampled_from(["", "perturbation,a\n"]),
+)
+def test_any_bytes_give_a_result_or_an_input_error(saved, content, header):
+    content = header.encode() + (content if isinstance(content, bytes) else content.encode())
+    for name in "data.csv", "data.xlsx", "data.mat":
+        read_or_refuse(saved(content, name))
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "mat"])
+@given(st.floats(0, 1), st.binary(max_size=3), st.booleans())
+def test_damaged_binary_files_give_a_result_or_an_input_error(saved, kind, place, patch, cut):
+    file = io.BytesIO()
+    LONG.to_excel(file, index=False) if kind == "xlsx" else scipy.io.savemat(
+        file, {"study": DATA}, do_compression=True
+    )
+    content, at = file.getvalue(), int(place * file.tell())
+    read_or_refuse(saved(content[:at] + patch + (b"" if cut else content[at + len(patch) :]), f"data.{kind}"))
+
+
+def test_a_wide_table_sets_counters_and_text_aside_and_says_so():
+    frame = WIDE.assign(count=np.arange(30), phase="a", block=np.arange(30) // 10)
+    trials = read_trials(frame, clamp_value="NA")
+    assert [series.name for series in trials] == [
+        "s1",
+        "s2",
+        "s3",
+        "block",
+    ] and "--ignore" in trials.warnings[0]
+    assert "as a wide table" in trials.reading[0] and "Columns not used: count, phase." in trials.reading
+    assert_clean(read_trials(frame, clamp_value="NA", ignore="block"))
+
+
+def test_subjects_may_be_numbers_in_the_header(saved):
+    text = WIDE.set_axis(["Perturbation (deg)", 101, 102, 103], axis=1).to_csv(index=False, na_rep="clamp")
+    trials = read_trials(saved(text), clamp_value="Clamp", missing_value="clamp")
+    assert_clean(trials)
+    assert trials.subjects[2].name == "103"
+
+
+def test_units_totals_and_spaces(saved):
+    header, *rows = CSV.splitlines()
+    assert_clean(read_trials(saved("\n".join([header, ",,deg,deg,", *rows, "Total,90,1,2,3"]))))
+    assert_clean(read_trials(saved(LONG.to_string(index=False), "data.txt")))
+
+
+def test_a_column_may_have_its_own_decimal_mark(saved):
+    text = WIDE.assign(s2=WIDE.s2.astype(str).str.replace(".", ",")).to_csv(index=False, sep="\t")
+    assert_clean(read_trials(saved(text), clamp_value=""))
+
+
+def test_workbooks(tmp_path):
+    path = tmp_path / "book.XLSX"
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"notes": ["from the lab"]}).to_excel(book, sheet_name="About")
+        LONG.to_excel(book, sheet_name="Day 1", index=False, startrow=3, startcol=2)
+    (tmp_path / "book.xlsx").rename(path)
+    assert_clean(read_trials(path))
+    with pd.ExcelWriter(path := tmp_path / "days.xlsx") as book:
+        for sheet in "Day 1", "Day 2":
+            WIDE.to_excel(book, sheet_name=sheet)
+    with pytest.raises(InputError, match="Day 1, Day 2; choose one with --sheet"):
+        read_trials(path, clamp_value="NA")
+    assert_clean(read_trials(path, clamp_value="NA", sheet="day 2"))
+
+
+def test_matlab_matrices_structs_and_tables(tmp_path):
+    path, schedule = tmp_path / "data.mat", LONG[:30].drop(columns=["subject", "response"])
+    columns = DATA | {"response": DATA["response"].T}
+    people = np.zeros(3, [(name, object) for name in ("id", *DATA)])
+    for i, response in enumerate(DATA["response"]):
+        people[i] = f"p{i}", response, DATA["perturbation"], DATA["clamp"]
+    cells = np.empty(3, object)
+    cells[:] = list(DATA["response"])
+    for variables, options in [
+        (columns, {}),
+        ({"study": columns, "rate": 200}, {}),
+        ({"lab": {"study": DATA}}, {"variable": "lab.study", "transpose": True}),
+        ({"people": people}, {}),
+        (DATA | {"response": cells}, {}),
+        ({"hand": DATA["response"].T}, {"schedule": schedule}),
+        ({"all": WIDE.to_numpy(), "other": 1}, {"variable": "all", "perturbation": 1, "clamp_value": "NaN"}),
+    ]:
+        scipy.io.savemat(path, variables)
+        assert_clean(read_trials(path, **options))
+    matio.save_to_mat(str(path), {"table": LONG.astype({"subject": "string"})})
+    assert_clean(read_trials(path))
+    scipy.io.savemat(path, DATA)
+    with pytest.raises(InputError, match="--transpose"):
+        read_trials(path)
+
+
+@pytest.mark.parametrize(("module", "name"), [("matio", "a.mat"), ("python_calamine", "a.xlsx")])
+def test_an_absent_extra_is_named(saved, monkeypatch, module, name):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match="`files` extra"):
+        read_trials(saved(b"", name))
+
+
+def test_frames_and_arrays():
+    assert_clean(read_trials(LONG.set_index(["subject", "trial"]).convert_dtypes()))
+    assert_clean(read_trials(WIDE.to_dict("list"), clamp_value="NA"))
+    assert_clean(read_trials(DATA["response"], WIDE.perturbation.to_numpy(), clamp_value="NA"))
+    ragged = read_trials(
+        {"response": [[1, 2, 3], [4, 5]], "perturbation": [[0, 1, 1], [0, 2]], "id": ["a", "b"]}
+    )
+    assert ragged.to_frame()[["subject", "perturbation"]].values.tolist()[2:4] == [["a", 1], ["b", 0]]
+
+
+def test_a_separate_schedule_supplies_absent_trials_and_may_differ_between_subjects(saved):
+    responses = LONG.dropna()[["subject", "trial", "response"]]
+    assert_clean(read_trials(responses, saved(LONG[:30][["perturbation", "clamp"]].to_csv(index=False))))
+    own = LONG.drop(columns="response").assign(perturbation=LONG.perturbation * np.repeat([1, 2, 3], 30))
+    trials = read_trials(responses, own[::-1].assign(subject=own.subject.str.upper()))
+    assert [series.perturbation.max() for series in trials] == [30, 60, 90]
+    for schedule, message in [
+        (own[:60], "no rows for subject 's3'"),
+        (own[:29].drop(columns=["subject", "trial"]), "has 29 trials where the data frame has 30"),
+        (own[:29].drop(columns="subject"), "covers trials 1 to 29"),
+        (own.drop(columns="subject"), "trial 1 is followed by 1"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_trials(responses, schedule)
+
+
+def changed(column, row, value, frame=LONG):
+    frame = frame.astype({column: object})
+    frame.loc[row, column] = value
+    return frame
+
+
+Y, P = LONG.response, LONG.perturbation
+FLIP = np.repeat([1, -1, 1], 30)
+
+
+@pytest.mark.parametrize(
+    ("frame", "message", "remedy"),
+    [
+        (WIDE, "row 26 and 4 more.*a gap.*--clamp-value nan", {"clamp_value": "NA"}),
+        (WIDE.fillna({"perturbation": 999}), "too large.*--clamp-value 999", {"clamp_value": 999}),
+        (changed("perturbation", range(25, 30), "EC", WIDE), "'EC', which is not a number.*--clamp-value", {"clamp_value": "ec"}),
+        (LONG.fillna(-999), "row 38.*--missing-value", {"missing_value": -999}),
+        (LONG.assign(perturbation=-P), "--sign same", {"sign": "same"}),
+        (LONG.assign(perturbation=P * FLIP), "--sign negative", {"sign": "negative"}),
+        (LONG.assign(perturbation=P + 30 * LONG.clamp), "--clamp-size perturbation", {"clamp_size": 0}),
+        (pd.concat([LONG, LONG[5:6].assign(response=1)]), r"'s1' has trial 6 more.*row 6 and row 91", {"duplicates": "first"}),
+        (pd.concat([LONG[5:6].assign(response=1), LONG]), "--duplicates", {"duplicates": "last"}),
+        (pd.concat([LONG.assign(response=Y + 1), LONG.assign(response=Y - 1)]), "--duplicates", {"duplicates": "mean"}),
+        (LONG.assign(block=(LONG.trial - 1) // 10, trial=(LONG.trial - 1) % 10), "--trial BLOCK", {"trial": ["block", "trial"]}),
+        (pd.concat([LONG.assign(day=1), LONG.assign(day=2, response=0)]), "--where", {"where": {"day": 1}}),
+        (LONG.dropna(), "'s2' has no row for trial 8", {"absent": "fill"}),
+        (LONG.assign(trial=4 * LONG.trial), "--absent skip", {"absent": "skip"}),
+        (LONG.rename(columns={"subject": "who"}), "--subject", {"subject": "who"}),
+        (LONG.rename(columns={"response": "hand"}), "--response", {"response": "Hand"}),
+        (LONG.assign(**{"break": 0}), "--break-before break", {"break_after": "break"}),
+    ],
+)  # fmt: skip
+def test_no_convention_is_guessed_and_the_option_named_settles_it(frame, message, remedy):
+    with pytest.raises(InputError, match=message):
+        read_trials(frame)
+    assert_clean(read_trials(frame, **remedy))
+
+
+def test_the_cursors_error_is_told_from_a_response():
+    frame = LONG.assign(response=Y + P)
+    with pytest.raises(InputError, match="--sign error"):
+        read_trials(frame)
+    assert_clean(
+        read_trials(frame, sign="error"),
+        DATA | {"response": np.where(DATA["clamp"], np.nan, DATA["response"])},
+    )
+
+
+def test_subjects_of_the_other_sign_are_named():
+    data = study(8)
+    data["response"][2] *= -1
+    assert "for 3." in read_trials(data).warnings[0]
+    data["response"][3] *= -1
+    with pytest.raises(InputError, match="for 3, 4; give each"):
+        read_trials(data)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("perturbation,a\n", "no rows below"),
+        ("perturbation,a\n0,1,5\n30,2,5\n", "line 2 has 3 cells.*needs quotes"),
+        ("perturbation,a,b\n0,1,5\n30,2\n", "line 3 has 2 cells"),
+        ("perturbation,a,a\n0,1,5\n", "two columns named 'a'"),
+        ("perturbation,a\n0,1\n0,1O\n", "line 3: 'a' is '1O'"),
+        ('perturbation,a\n0,"1,234"\n0,"2,345"\n', "--decimal"),
+        ("perturbation;a\n0;1,5\n0;1.234\n", "line 3.*--decimal"),
+        ("perturbation,a\n0,1\nNA,1\n,2\n", "line 4: 'perturbation' is empty"),
+        ("subject,perturbation,response\na,0,1\n,0,1\n", "fill the column down"),
+        ("perturbation,group\n0,1\n", "names the row for all"),
+        ("perturbaton,a\n0,1\n", "the nearest is 'perturbaton'"),
+    ],
+)
+def test_a_bad_file_gets_its_cause(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_trials(saved(content), clamp_value="NA")
+
+
+def test_marks_baseline_and_breaks():
+    frame = changed("perturbation", 6, "dark", WIDE).assign(s1=WIDE.s1 + 5)
+    options = {"clamp_value": "NA", "no_feedback_value": "dark", "baseline": "1-4"}
+    series = read_trials(frame, **options, break_after="10", break_before=[21]).subjects[0]
+    assert list(series.trial[~series.feedback]) == [7] and list(series.trial[series.pause > 0]) == [10, 20]
+    np.testing.assert_allclose(series.response, WIDE.s1 - WIDE.s1[:4].mean())
+    with pytest.raises(InputError, match="trial 99, which no subject has"):
+        read_trials(frame, **options, break_after=99)
+
+
+def test_the_table_of_armsim_run_needs_no_options():
+    rests = 40.0 * (LONG.trial == 21) + 10.0 * (LONG.trial == 26)
+    frame = LONG.assign(feedback=True, perturbation=P + 3 * LONG.clamp, **{"break": rests})
+    series = read_trials(frame).subjects[0]
+    assert series.perturbation[-1] == 3 and list(series.pause[[19, 24]]) == [1, 0.25]
+
+
+def test_limits(tmp_path, saved):
+    with open(tmp_path / "large.csv", "wb") as file:
+        file.truncate(101_000_000)
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "stray.xlsx")
+    for source in (
+        tmp_path / "large.csv",
+        tmp_path / "stray.xlsx",
+        saved("a," * 30_000),
+        changed("trial", 29, 10**12),
+    ):
+        with pytest.raises(TooLargeError, match="limit"):
+            read_trials(source, absent="fill")
