@@ -13,10 +13,9 @@ def fill_basis_steps(
     second_lobe: float,
     hand: np.ndarray,
     force: np.ndarray,
-    samples: int,
     step: np.ndarray,
 ) -> None:
-    """Fill a zeroed `step`, (n, 2 k), with sum(activity force) / sum(activity^2) over the first `samples`.
+    """Fill a zeroed `step`, (n, 2 k), with sum(activity force) / sum(activity^2) over the samples.
 
     `hand` is (n, t, 4) and `force` (n, t, 2). The last of the `centers` is opposite to the first, and so on.
     """
@@ -24,7 +23,7 @@ def fill_basis_steps(
     lobe = np.empty(count)
     for subject in range(len(step)):
         total = 0.0
-        for t in range(samples):
+        for t in range(hand.shape[1]):
             velocity = hand[subject, t, 2], hand[subject, t, 3]
             for k in range(count):
                 lobe[k] = gaussian_tuning((centers[k, 0], centers[k, 1]), width, velocity)

@@ -89,6 +89,10 @@ def _per_trial(name: str, values: ArrayLike, trials: int, axes: int = 2) -> Arra
     table = np.array(finite(name, values), ndmin=axes)
     if table.ndim > axes or not table.size:
         raise InputError(f"{name} must have a value for all trials or for each, not shape {table.shape}")
+    if name in ("clamp", "feedback", "passive") and np.asarray(values).dtype.kind != "b":
+        raise InputError(f"{name} must be True or False, for all trials or for each")
+    if name == "cue" and np.shape(values) == (trials,) and trials > 1:
+        raise InputError(f"cue could be {trials} cues or one on {trials} trials; give it as (trials, cues)")
     if table.shape[1] not in (1, trials):
         raise InputError(f"{name} has {table.shape[1]} values for {trials} trials")
     return table

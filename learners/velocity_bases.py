@@ -23,7 +23,7 @@ class VelocityBases:
 
     After a reach the subject works out the force that would explain the hand's departure from the predicted
     path, given the arm's inertia and the joints' impedance. Each basis then moves towards that force in
-    proportion to its own activity: Eq. 6.3, summed over the reach.
+    proportion to its own activity: Eq. 6.3, summed over all that was observed of the reach.
 
     Parameters
     ----------
@@ -93,8 +93,7 @@ class VelocityBases:
         require_finished(observed)
         predicted = predicted_path(context, policy, self.field(belief.mean), observed.time)
         force, step = self._unexpected_force(context, predicted, observed), np.zeros_like(belief.mean)
-        moving = int(np.searchsorted(observed.time, context.reach.duration.max() + 1e-9))
-        fill_basis_steps(self.centers, self.width, self.second_lobe, predicted, force, moving, step)
+        fill_basis_steps(self.centers, self.width, self.second_lobe, predicted, force, step)
         rate = vars(self)["_rate"] * (observed.feedback & ~context.passive)[:, None]
         return BasisBelief(vars(self)["_retention"] * belief.mean + rate * step)
 

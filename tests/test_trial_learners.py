@@ -281,6 +281,8 @@ def on_arm(learner, **settings):
         (lambda: CustomRule(change=lambda *_: np.nan).run([1.0]), "result of change"),
         (lambda: LMS().run(np.ones(5), feedback=[True] * 4), "feedback has 4 values for 5 trials"),
         (lambda: LMS().run(np.ones(5), np.ones((4, 2))), "cue has 4 values for 5 trials"),
+        (lambda: LMS().run(np.ones(5), np.ones(5)), "could be 5 cues"),
+        (lambda: LMS().run(np.ones(5), clamp=0.0), "clamp must be True or False"),
         (lambda: LMS().run([]), "perturbation must be"),
         (lambda: LMS().run([np.inf]), "infinity"),
         (lambda: LMS().run(np.ones(1000), subjects=10**9), "history needs"),

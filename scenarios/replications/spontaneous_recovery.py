@@ -190,7 +190,7 @@ def figure(tables: Tables) -> Figure:
     }
     for letter, (heading, x, y, corner) in labels.items():
         axes[letter].set(xlabel=x, ylabel=y)
-        axes[letter].legend(loc=corner)
+        axes[letter].legend(loc=corner, frameon=letter == "D")
         title(axes[letter], heading)
     return fig
 
