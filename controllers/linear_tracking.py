@@ -56,7 +56,7 @@ def track_linear(
 ) -> Policy:
     """The policy that moves every body along a hand path, if the expected field is the true one.
 
-    A filter cannot make its force jump, nor two filters its rate. The impulses that this needs, at the end
+    A filter cannot make its force jump, nor two filters its rate. The impulses that this needs, at the ends
     of the path and at the edges of a pulse, are spread over 10 ms, after which the path is regained.
     """
     d, lags = 2 * len(plant.bodies), lags_of(plant)
@@ -67,7 +67,7 @@ def track_linear(
         )
     size = batch_size(reach=len(reach), path=len(path.coefficients), expected=len(expected))
     times, pulses = (np.broadcast_to(t, (size, *t.shape[1:])) for t in (path.times, expected.pulses))
-    events = np.hstack([times[:, -1:], pulses[..., :2].reshape(size, -1).clip(0)])
+    events = np.hstack([np.full((size, 1), _BURST), times[:, -1:], pulses[..., :2].reshape(size, -1).clip(0)])
     widths = np.minimum(events, _BURST)
     knots = np.sort(np.hstack([times[:, :-1], events, *([events - widths, events + widths] if lags else [])]))
     now = knots[..., None] + SIMULTANEOUS
@@ -76,27 +76,27 @@ def track_linear(
     per_acceleration = np.linalg.inv(_levers(rates.dynamics, rates.inputs, d)).swapaxes(1, 2)
     per_push = -rates.force_input[:, d : 2 * d].swapaxes(1, 2) @ per_acceleration
     position = np.tile(expand_path(path, knots), len(plant.bodies))
-    motion = np.concatenate([position, _RATE @ position], axis=3)
-    unforced = motion @ rates.dynamics[:, None, d : 2 * d, : 2 * d].swapaxes(2, 3)
+    reference = np.concatenate([position, _RATE @ position], axis=3)
+    unforced = reference @ rates.dynamics[:, None, d : 2 * d, : 2 * d].swapaxes(2, 3)
     unforced[:, :, 0] += rates.drift[:, None, d : 2 * d]
-    command = (_RATE @ _RATE @ position - unforced) @ per_acceleration[:, None]
+    force = (_RATE @ _RATE @ position - unforced) @ per_acceleration[:, None]
     pushing = (pulses[:, None, :, 0] <= now) & (now < pulses[:, None, :, 1])
-    command[:, :, 0] += pushing @ pulses[..., 2:] @ per_push
+    force[:, :, 0] += pushing @ pulses[..., 2:] @ per_push
 
-    reference = motion
+    command, start = force, np.hstack([reference[:, 0, 0], *[force[:, 0, 0]] * len(lags)])
     if lags:
-        command, filters = TorqueFilter(*lags).invert(command)
-        reference = np.concatenate([motion, filters], axis=3)
-        # At each event the force jumps, for a pulse, or else its rate does.
+        command, filters = TorqueFilter(*lags).invert(force)
+        reference = np.concatenate([reference, filters], axis=3)
+        # The force's rate jumps at both ends of the path, and the force itself at the edges of a pulse.
         last_jerk = path.coefficients[:, -1, :, 3:] @ [6, 24, 60] / np.diff(times)[:, -1:] ** 3
-        kink = -np.tile(last_jerk, len(plant.bodies))[:, None] @ per_acceleration
+        last_kink = -np.tile(last_jerk, len(plant.bodies))[:, None] @ per_acceleration
+        kinks = np.concatenate([force[:, :1, 1], last_kink], axis=1)
         jumps = (pulses[:, :, None, 2:] * [[1], [-1]]).reshape(size, -1, 2) @ per_push
         second_order = np.prod(lags) * (len(lags) - 1)
-        impulses = np.concatenate([second_order * kink, sum(lags) * jumps], axis=1)
-        doublets = np.concatenate([np.zeros_like(kink), second_order * jumps], axis=1)
+        impulses = np.concatenate([second_order * kinks, sum(lags) * jumps], axis=1)
+        # The first burst cannot be centred on time 0, so a doublet moves its centre of mass there.
+        doublets = second_order * np.concatenate([kinks * [[_BURST], [0]], jumps], axis=1)
         since, width = now - events[:, None], widths[:, None].clip(SIMULTANEOUS)
         height = (abs(since) < width) * (events[:, None] > SIMULTANEOUS) / width
         command[:, :, 0] += height / 2 @ impulses - height * np.sign(since) / width @ doublets
-    return Policy(
-        reference[:, 0, 0], knots, command, reference, *hand_impedance(plant, stiffness, damping), reach=reach
-    )
+    return Policy(start, knots, command, reference, *hand_impedance(plant, stiffness, damping), reach=reach)

@@ -20,6 +20,7 @@ from scenarios.comparison.scores import MEASURES, Estimate
 from scenarios.comparison.task import Condition, Task
 from scenarios.controller_choice import CONTROLLERS, ControllerChoice
 from scenarios.settings import validate
+from scenarios.stepping import StepPolicy
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "compare-task.toml"
 MASS = PointMass(time_constants=())
@@ -83,6 +84,13 @@ def test_every_entrant_meets_the_same_noise_for_any_workers():
     tables = [compare(task, entrants, seed=3, workers=workers).table for workers in (1, 2)]
     blocks = np.concatenate([table[list(MEASURES)].to_numpy().reshape(3, 4, -1) for table in tables])
     assert (blocks == blocks[0]).all() and (blocks[0, :, 1] > 0).all()
+
+
+def test_a_policy_for_the_environments_enters():
+    idle = StepPolicy(lambda observation: np.zeros((len(observation), 2)))
+    table = compare(Task(noise=Noise(), repeats=2), [idle]).table.set_index("condition")
+    assert table.loc["none", ["bias", "effort", "success"]].tolist() == pytest.approx([0.1, 0, 0])
+    assert table["planning_time"].isna().all()
 
 
 def test_failures_are_reported_and_spare_the_others():

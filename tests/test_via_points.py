@@ -105,6 +105,11 @@ def test_an_expected_pulse_is_cancelled(lags):
     np.testing.assert_allclose(paths.endpoint, [[0, 0.1]], atol=1e-6)
 
 
+def test_a_filtered_plant_starts_at_rest():
+    policy = MinimumJerk().plan(PointMass(), Reach([0, 0], [0, 0.1]))
+    assert not policy.start.any()
+
+
 def test_the_eye_stays_on_target_and_impedance_follows_a_jump():
     saccade = simulate(Eye(), MinimumJerk().plan(Eye(), Reach([0, 0], [0.5, 0], 0.1, 0.1)))
     np.testing.assert_allclose(saccade.endpoint, [[0.5, 0]], atol=1e-10)

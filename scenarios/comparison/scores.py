@@ -74,11 +74,12 @@ def score(task: Task, condition: Condition, paths: Trajectories) -> dict[str, Es
     reach, shape = task.reach, (len(task.reach), task.repeats)
     counted = (miss_axes(reach).swapaxes(1, 2) @ miss_axes(reach))[:, None]
     offsets = paths.hand_position.reshape(*shape, -1, 2) - targets_of(task, condition)[:, None, None]
+    kept = ~paths.failed.reshape(shape) & np.isfinite(offsets).all(axis=(2, 3))
+    offsets[~kept] = np.nan
     misses = offsets @ counted
     holding = paths.time >= reach.duration[:, None, None] - 1e-9
     inside = (misses**2).sum(axis=3) <= task.radius**2
     success = Estimate.of_share((inside | ~holding).all(axis=2))
-    kept = ~paths.failed.reshape(shape)
     if kept.sum(axis=1).min() < 2:
         return dict.fromkeys(MEASURES, Estimate()) | {"success": success}
 
@@ -101,4 +102,7 @@ def score(task: Task, condition: Condition, paths: Trajectories) -> dict[str, Es
         "bias": Estimate.of_mean(outward, float(size.mean())),
         "spread": Estimate(*np.sqrt(variance).tolist()),
         "success": success,
-    } | {name: Estimate.of_mean(values.reshape(shape)) for name, values in per_run.items()}
+    } | {
+        name: Estimate.of_mean(np.where(kept, values.reshape(shape), np.nan))
+        for name, values in per_run.items()
+    }
