@@ -16,6 +16,19 @@ if TYPE_CHECKING:
     from armsim.simulation import Run
 
 
+def _exponential(matrices: Array) -> Array:
+    """exp of (n, k, k), by scaling and squaring. SciPy's leaves BLAS threads spinning beside the kernel's."""
+    halvings = np.frexp(np.abs(matrices).sum(axis=2).max(axis=1))[1].clip(-2)[:, None, None] + 2
+    small, one = np.ldexp(matrices, -halvings), np.eye(matrices.shape[1])
+    excess = np.zeros_like(small)  # over the identity, which would swamp its digits
+    for order in range(12, 0, -1):
+        excess = small @ (one + excess) / order
+    with np.errstate(over="ignore", invalid="ignore"):  # a run reports it as divergence
+        for done in range(halvings.max()):
+            excess = np.where(done < halvings, 2 * excess + excess @ excess, excess)
+    return one + excess
+
+
 class LinearSystem(NamedTuple):
     """`dynamics x + inputs u + force_input f + drift`: the state's rate, or the state one step later.
 
@@ -29,11 +42,11 @@ class LinearSystem(NamedTuple):
 
     def held(self, interval: ArrayLike) -> "LinearSystem":
         """From rates, the exact step over `interval` s, () or (rows,), during which u and f are constant."""
-        from scipy.linalg import expm
-
         top = np.concatenate([*self[:3], self.drift[..., None]], axis=2) * np.reshape(interval, (-1, 1, 1))
         rows, states, width = top.shape
-        step = expm(np.concatenate([top, np.zeros((rows, width - states, width))], axis=1))[:, :states]
+        step = _exponential(np.concatenate([top, np.zeros((rows, width - states, width))], axis=1))[
+            :, :states
+        ]
         return LinearSystem(step[..., :states], step[..., states:-3], step[..., -3:-1], step[..., -1])
 
 

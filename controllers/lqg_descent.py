@@ -23,6 +23,9 @@ from controllers.lqg_matrices import (
     transpose,
 )
 
+# Without these, gains grow huge in directions that barely matter, and digits are lost.
+_DAMPING, _FLOOR = 1e-2, 1e-10
+
 
 def joint_model(model: Model) -> Model:
     """The model of (estimate, error). Its gains are `[L 0]` and `[K; -K]`, and its `H` gives the innovation."""
@@ -88,8 +91,12 @@ def _second_moment(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _newton_step(left: np.ndarray, slope: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The transpose of left^-1 slope right^-1."""
+def _newton_step(left: np.ndarray, slope: np.ndarray, right: np.ndarray, floor: float) -> np.ndarray:
+    """The transpose of left^-1 slope right^-1, damped as by Marquardt, and with `floor` added to `left`."""
+    for i in range(len(left)):
+        left[i, i] += _DAMPING * left[i, i] + floor
+    for i in range(len(right)):
+        right[i, i] += _DAMPING * right[i, i]
     solve(left, slope)
     step = _transposed(slope)
     solve(right, step)
@@ -125,7 +132,8 @@ def forward_sweep(
             surprise = _sandwich(H, moment)
             add(surprise, 1.0, senses)
             slope = _times(_times(opposed, to_go[t + 1]), pull)
-            add(Kt[t], -1.0, _newton_step(_sandwich(opposed, to_go[t + 1]), slope, surprise))
+            floor = _FLOOR * inner(to_go[t + 1], to_go[t + 1]) ** 0.5  # the curvature is a small difference
+            add(Kt[t], -1.0, _newton_step(_sandwich(opposed, to_go[t + 1]), slope, surprise, floor))
             filtering = _transposed(_times(Kt[t], opposed))
         loop, commands = _closed_loop(model, t, control, filtering), _sandwich(control, moment)
         cost += inner(model.Q[t], moment) + inner(at(model.R, t), commands)
@@ -164,7 +172,7 @@ def backward_sweep(
         curvature = _sandwich(Bt, later)
         add(curvature, 1.0, effort)
         slope = _times(pull, _transposed(_times(estimate, moment)))
-        add(L[t], -1.0, _transposed(_newton_step(curvature, slope, _sandwich(estimate, moment))))
+        add(L[t], -1.0, _transposed(_newton_step(curvature, slope, _sandwich(estimate, moment), 0.0)))
 
         control = _times(L[t], estimate)
         now = _sandwich(_transposed(_closed_loop(model, t, control, filtering)), later)

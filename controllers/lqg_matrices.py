@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armsim.kernels.jit import inlined, kernel, lean_kernel
-from armsim.kernels.lanes import WIDTH, load, store
+from armsim.kernels.lanes import WIDTH, any_lane, load, store
 
 _LEAST_PIVOT = 1e-11  # as a share of its diagonal entry; a smaller one is rounding error
 
@@ -54,11 +54,24 @@ def _add_row(out: np.ndarray, scale: float, row: np.ndarray) -> None:
 
 @lean_kernel
 def add_product(out: np.ndarray, scale: float, a: np.ndarray, b: np.ndarray) -> None:
-    """out += scale a b. Zeros in `a`, which may be a transposed view, cost almost nothing."""
-    for k in range(a.shape[1]):
-        for i in range(a.shape[0]):
-            if a[i, k] != 0.0:
-                _add_row(out[i], scale * a[i, k], b[k])
+    """out += scale a b. Zeros in `a` are skipped, a vector of them at a time."""
+    for i in range(len(a)):
+        row = a[i]
+        for first in range(0, len(row), WIDTH):
+            stop = min(first + WIDTH, len(row))
+            if stop - first < WIDTH or any_lane(~(abs(load(row, first // WIDTH)) <= 0.0)):
+                for k in range(np.uint64(first), np.uint64(stop)):
+                    if row[k] != 0.0:
+                        _add_row(out[i], scale * row[k], b[k])
+
+
+@lean_kernel
+def add_transposed_product(out: np.ndarray, scale: float, a: np.ndarray, b: np.ndarray) -> None:
+    """out += scale a' b."""
+    for k in range(a.shape[0]):
+        for i in range(a.shape[1]):
+            if a[k, i] != 0.0:
+                _add_row(out[i], scale * a[k, i], b[k])
 
 
 @lean_kernel
@@ -83,6 +96,12 @@ def add(out: np.ndarray, scale: float, a: np.ndarray) -> None:
 def product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     clear(out)
     add_product(out, 1.0, a, b)
+
+
+@inlined
+def transposed_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    clear(out)
+    add_transposed_product(out, 1.0, a, b)
 
 
 @lean_kernel

@@ -13,6 +13,7 @@ from controllers.lqg_matrices import (
     add_noise_cost,
     add_product,
     add_sandwich,
+    add_transposed_product,
     at,
     clear,
     copy,
@@ -21,6 +22,7 @@ from controllers.lqg_matrices import (
     solve,
     symmetrize,
     transpose,
+    transposed_product,
 )
 
 
@@ -49,7 +51,7 @@ def filter_pass(model: Model, L: np.ndarray, Kt: np.ndarray, internal: bool, pri
     LX, XL, U = by_command[0].reshape(m, n), by_command[1].reshape(n, m), np.empty((m, m))
     sensed, PH, surprise = by_sense[0].reshape(p, n), by_sense[1].reshape(n, p), np.empty((p, p))
     copy(P, model.covariance)
-    add_product(X, 1.0, model.mean.T, model.mean)
+    add_transposed_product(X, 1.0, model.mean, model.mean)
     scaled = priced or model.state_noise.terms.size + model.sensor_noise.terms.size > 0
     cost = 0.0
     for t in range(steps):
@@ -69,7 +71,7 @@ def filter_pass(model: Model, L: np.ndarray, Kt: np.ndarray, internal: bool, pri
         product(sensed, H, right)
         copy(Kt[t], sensed)
         solve(surprise, Kt[t])
-        product(learned, Kt[t].T, sensed)
+        transposed_product(learned, Kt[t], sensed)
         add(next_P, -1.0, learned)
         add_noise(next_P, model.control_noise, t, U)
         add_noise(next_P, model.state_noise, t, Z)
@@ -82,7 +84,7 @@ def filter_pass(model: Model, L: np.ndarray, Kt: np.ndarray, internal: bool, pri
             product(left, F, Y)
             transpose(right, left)
             product(sensed, H, right)
-            product(learned, Kt[t].T, sensed)  # K H Y' F'
+            transposed_product(learned, Kt[t], sensed)  # K H Y' F'
             product(left, A, right)
             add(left, -1.0, learned)
             transpose(Y, left)
@@ -107,16 +109,16 @@ def control_pass(model: Model, L: np.ndarray, Kt: np.ndarray, noisy: bool) -> fl
     the estimate's error.
     """
     (steps, m, n), p = L.shape, Kt.shape[1]
-    square, by_command, by_sense = np.zeros((8, n, n)), np.empty((4, m * n)), np.empty((2, p * n))
+    square, by_command, by_sense = np.zeros((8, n, n)), np.empty((5, m * n)), np.empty((2, p * n))
     Sx, Se, next_Sx, next_Se = square[0], square[1], square[2], square[3]
     both, At, left, right = square[4], square[5], square[6], square[7]
     BS, SB, BSA = by_command[0].reshape(m, n), by_command[1].reshape(n, m), by_command[2].reshape(m, n)
     KS, SK = by_sense[0].reshape(p, n), by_sense[1].reshape(n, p)
     gain, effort, sensor_cost = by_command[3].reshape(m, n), np.empty((m, m)), np.empty((p, p))
-    change = largest = 0.0
+    Bt, change, largest = by_command[4].reshape(m, n), 0.0, 0.0
     copy(Sx, model.Q[steps])
     for t in range(steps - 1, -1, -1):
-        Bt = at(model.B, t).T
+        transpose(Bt, at(model.B, t))
         transpose(At, at(model.A, t))
         copy(next_Sx, model.Q[t])
         copy(effort, at(model.R, t))
@@ -135,10 +137,10 @@ def control_pass(model: Model, L: np.ndarray, Kt: np.ndarray, noisy: bool) -> fl
                 change = np.maximum(change, abs(gain[i, j] - L[t, i, j]))
                 largest = max(largest, abs(gain[i, j]))
                 L[t, i, j] = gain[i, j]
-        product(next_Se, BSA.T, gain)
+        transposed_product(next_Se, BSA, gain)
         add(next_Sx, -1.0, next_Se)
         if noisy:
-            add_product(At, -1.0, at(model.H, t).T, Kt[t])
+            add_transposed_product(At, -1.0, at(model.H, t), Kt[t])
             add_sandwich(next_Se, At, Se, left, right)
             if model.sensor_noise.terms.size:
                 clear(sensor_cost)

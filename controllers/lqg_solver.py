@@ -83,7 +83,10 @@ class LQGSolution:
     @property
     def covariance(self) -> Array:
         """(N, n, n) of the state."""
-        return self._blocks().sum(axis=(1, 3))
+        total = self._blocks().sum(axis=(1, 3))
+        variances = np.einsum("tii->ti", total)
+        variances[variances < 0] = 0.0  # where the estimate and its error cancel, to rounding
+        return total
 
     @property
     def error_covariance(self) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armsim import Arm, Field, InputError, Reach, advance
+from armsim import Arm, Field, InputError, Reach, TooLargeError, advance
 from armsim.checks import Array
 from armsim.kernels.forces import SIMULTANEOUS
 from armsim.linear import LinearPlant
@@ -14,6 +14,7 @@ from controllers.linearization import linearize
 from controllers.smoothest_path import expand_path, smoothest_path
 from controllers.tracking import HandPath
 
+MOST_TICKS = 20_000
 _UNIT_HOLD = 0.1  # s; an error that lasts this long costs its square
 
 
@@ -34,6 +35,10 @@ class Task(NamedTuple):
         if not arrival:
             raise InputError(f"a reach of {reach.duration[0]:g} s is shorter than the tick of {dt:g} s")
         steps = max(math.ceil((reach.end_time + settle - SIMULTANEOUS) / dt), arrival + 1)
+        if steps > MOST_TICKS:
+            raise TooLargeError(
+                f"a plan of {steps:,} ticks is past the limit of {MOST_TICKS:,}; shorten the reach"
+            )
         return cls(reach, field, uncertainty, smoothest_path(reach), dt, arrival, steps)
 
 
