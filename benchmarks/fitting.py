@@ -89,7 +89,7 @@ def measure() -> list[Row]:
             "time allowed",
             2.0,
             1,
-            f"fast rate {group.fast_rate:.3f}, 95% from {group.fast_rate_low:.3f} to {group.fast_rate_high:.3f}",
+            f"fast rate {group.fast_rate:.3f}, 95% {group.fast_rate_low:.3f}-{group.fast_rate_high:.3f}",
         ),
     ]
 

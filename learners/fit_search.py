@@ -107,9 +107,9 @@ def _step(terms: np.ndarray, point: np.ndarray, damping: float, system: np.ndarr
 
 @kernel
 def _descend(
-    likelihood: bool, table: np.ndarray, limits: np.ndarray, point: np.ndarray, tolerance: float, steps: int
+    likelihood: bool, table: np.ndarray, limits: np.ndarray, point: np.ndarray, tolerance: float
 ) -> tuple[float, bool]:
-    """Move `point` downhill. Returns its loss, and whether it settled within `steps`."""
+    """Move `point` downhill. Returns its loss, and whether it settled."""
     terms, trial_terms = np.empty((PARAMETERS + 1, PARAMETERS)), np.empty((PARAMETERS + 1, PARAMETERS))
     system, states = np.empty((PARAMETERS, PARAMETERS + 1)), np.empty((len(table), 2))
     trial, parameters = np.empty(PARAMETERS), np.empty(PARAMETERS)
@@ -119,7 +119,7 @@ def _descend(
     for t in range(len(table) if likelihood else 0):
         observations += table[t, WEIGHT]
     loss, promised, damping, growth = math.inf, 1.0, 0.1, 2.0
-    for _ in range(steps):
+    for _ in range(FINE_STEPS if tolerance == FINE else ROUGH_STEPS):
         _place(limits, trial, parameters)
         if likelihood:
             trial_loss = noisy_learner(table, parameters, trial_terms, states)
@@ -151,9 +151,9 @@ def minimize(
     for start in range(len(starts)):
         for i in range(PARAMETERS):
             point[i] = starts[start, i]
-        loss, _ = _descend(likelihood, table, limits, point, ROUGH, np.int64(ROUGH_STEPS))
+        loss, _ = _descend(likelihood, table, limits, point, ROUGH)
         if loss < least:
-            least, settled = _descend(likelihood, table, limits, point, FINE, np.int64(FINE_STEPS))
+            least, settled = _descend(likelihood, table, limits, point, FINE)
             point, best = best, point
     _place(limits, best, parameters)
     return settled

@@ -132,6 +132,12 @@ def test_any_bounds_are_kept_and_their_inside_is_no_better(ends, seed):
             )
 
 
+def test_the_search_does_not_stall_on_a_subject_who_hardly_learns():
+    data = arrays(np.random.default_rng(0).normal(0, 5, (12, COUNT)))
+    usual, wide = (fit(data, "one-rate", sign="opposite", starts=starts).table.mse for starts in (None, 200))
+    np.testing.assert_allclose(usual, wide, rtol=1e-10)
+
+
 def test_fixed_parameters_stay_and_do_not_count_in_the_criteria():
     data = study(1)
     row = fit(data, fixed={"slow_retention": 0.99}).table.iloc[0]
@@ -275,7 +281,8 @@ def test_an_unstable_learner_is_an_error():
 def test_the_command_writes_a_result_that_its_settings_repeat(tmp_path):
     frame = long_frame(study(2)).replace({"subject": {"s1": "=1+1", "s2": "../<b>$x$ 刊"}})
     frame.to_csv(tmp_path / "data.csv", index=False)
-    flags = "--fix slow_retention=0.99 --bound fast_rate=0.1:0.5 --bootstrap 40 --recovery 3 --seed 3 --baseline 1-10"
+    flags = "--fix slow_retention=0.99 --bound fast_rate=0.1:0.5 --baseline 1-10"
+    flags += " --bootstrap 40 --recovery 3 --seed 3"
     result = CliRunner().invoke(
         app, ["fit", str(tmp_path / "data.csv"), *flags.split(), "-o", str(tmp_path / "a")]
     )

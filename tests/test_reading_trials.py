@@ -164,6 +164,9 @@ def test_subjects_may_be_numbers_in_the_header(saved):
 def test_units_totals_and_spaces(saved):
     header, *rows = CSV.splitlines()
     assert_clean(read_trials(saved("\n".join([header, ",,deg,deg,", *rows, "Total,90,1,2,3"]))))
+    assert_clean(read_trials(saved("\n".join([header, "-,-,-,-,-", *rows]))))
+    bare = WIDE.to_csv(index=False, header=False)
+    assert_clean(read_trials(saved(bare), perturbation=1, clamp_value="NA"))
     assert_clean(read_trials(saved(LONG.to_string(index=False), "data.txt")))
 
 
@@ -261,15 +264,31 @@ FLIP = np.repeat([1, -1, 1], 30)
     [
         (WIDE, "row 26 and 4 more.*a gap.*--clamp-value nan", {"clamp_value": "NA"}),
         (WIDE.fillna({"perturbation": 999}), "too large.*--clamp-value 999", {"clamp_value": 999}),
-        (changed("perturbation", range(25, 30), "EC", WIDE), "'EC', which is not a number.*--clamp-value", {"clamp_value": "ec"}),
+        (
+            changed("perturbation", range(25, 30), "EC", WIDE),
+            "'EC', which is not a number.*--clamp-value",
+            {"clamp_value": "ec"},
+        ),
         (LONG.fillna(-999), "row 38.*--missing-value", {"missing_value": -999}),
         (LONG.assign(perturbation=-P), "--sign same", {"sign": "same"}),
         (LONG.assign(perturbation=P * FLIP), "--sign negative", {"sign": "negative"}),
         (LONG.assign(perturbation=P + 30 * LONG.clamp), "--clamp-size perturbation", {"clamp_size": 0}),
-        (pd.concat([LONG, LONG[5:6].assign(response=1)]), r"'s1' has trial 6 more.*row 6 and row 91", {"duplicates": "first"}),
+        (
+            pd.concat([LONG, LONG[5:6].assign(response=1)]),
+            r"'s1' has trial 6 more.*row 6 and row 91",
+            {"duplicates": "first"},
+        ),
         (pd.concat([LONG[5:6].assign(response=1), LONG]), "--duplicates", {"duplicates": "last"}),
-        (pd.concat([LONG.assign(response=Y + 1), LONG.assign(response=Y - 1)]), "--duplicates", {"duplicates": "mean"}),
-        (LONG.assign(block=(LONG.trial - 1) // 10, trial=(LONG.trial - 1) % 10), "--trial BLOCK", {"trial": ["block", "trial"]}),
+        (
+            pd.concat([LONG.assign(response=Y + 1), LONG.assign(response=Y - 1)]),
+            "--duplicates",
+            {"duplicates": "mean"},
+        ),
+        (
+            LONG.assign(block=(LONG.trial - 1) // 10, trial=(LONG.trial - 1) % 10),
+            "--trial BLOCK",
+            {"trial": ["block", "trial"]},
+        ),
         (pd.concat([LONG.assign(day=1), LONG.assign(day=2, response=0)]), "--where", {"where": {"day": 1}}),
         (LONG.dropna(), "'s2' has no row for trial 8", {"absent": "fill"}),
         (LONG.assign(trial=4 * LONG.trial), "--absent skip", {"absent": "skip"}),
@@ -277,7 +296,7 @@ FLIP = np.repeat([1, -1, 1], 30)
         (LONG.rename(columns={"response": "hand"}), "--response", {"response": "Hand"}),
         (LONG.assign(**{"break": 0}), "--break-before break", {"break_after": "break"}),
     ],
-)  # fmt: skip
+)
 def test_no_convention_is_guessed_and_the_option_named_settles_it(frame, message, remedy):
     with pytest.raises(InputError, match=message):
         read_trials(frame)

@@ -50,57 +50,26 @@ def _header_index(rows: list[Row], wanted: Sequence[str]) -> int:
     return next(i for i, row in enumerate(top) if len(row) >= min(usual, 2) and len(row) > usual / 2)
 
 
-def _from_rows(
-    name: str, rows: list[Row], wanted: Sequence[str], decimal: str | None, delimiter: str
-) -> Table:
-    word = "line" if delimiter else "row"
-    rows = [row for row in rows if _first_cell(row[1])]
-    if not rows:
-        raise InputError(f"{name} is empty")
-    start = _header_index(rows, wanted)
-    line, header = rows[start]
-    skipped = [line for line, _ in rows[:start]]
-    names = [cells.text(cell) for cell in header]
-    notes = []
-    if all(cells.number(c) is not None or cells.is_number(c) for c in header) and not set(wanted) & set(
-        names
-    ):
-        notes.append(f"{name} has no header, so its columns are named 1 to {len(header)}.")
-        names, body = [str(i + 1) for i in range(len(header))], rows[start:]
-    else:
-        body = rows[start + 1 :]
-    if (
-        body
-        and not any(map(cells.is_number, body[0][1]))
-        and any(_UNITS.fullmatch(cells.word(c)) for c in body[0][1])
-    ):
-        skipped.append(body.pop(0)[0])
-    if (
-        len(body) > 1
-        and (last := _first_cell(body[-1][1])).lower() in _SUMMARIES
-        and last != _first_cell(body[-2][1])
-    ):
-        skipped.append(body.pop()[0])
-    asides = {line for line, row in body if row == header or _is_comment(row)} - {line}
-    body = [row for row in body if row[0] not in asides]
-    if not body:
-        raise InputError(f"{name} has no rows below its header, on {word} {line}")
-    if skipped := sorted([*skipped, *asides]):
-        notes.append(f"Skipped as titles, units, comments or totals: {word} {listed(skipped)} of {name}.")
-    if blank := body[-1][0] - body[0][0] + 1 - len(body) - len(asides):
-        notes.append(f"Skipped {blank} blank {word}{'s' * (blank > 1)} among the rows of {name}.")
+def _is_units(row: list[Any]) -> bool:
+    words = [cells.word(cell) for cell in _filled(row)]
+    return set(words) == {"-"} or (any(map(_UNITS.fullmatch, words)) and not any(map(cells.is_number, words)))
 
+
+def _data_rows(body: list[Row], header: list[Any]) -> list[Row]:
+    """The rows below a header, less a row of units, comments, the header again, and a last row of totals."""
+    body = [row for row in body if row[1] != header and not _is_comment(row[1])]
+    if body and _is_units(body[0][1]):
+        del body[0]
+    ends = [_first_cell(row).lower() for _, row in body[-2:]]
+    return body[:-1] if len(set(ends)) == 2 and ends[1] in _SUMMARIES else body
+
+
+def _columns(name: str, names: list[str], body: list[Row]) -> dict[str, np.ndarray]:
     width, needed = len(names), max(i + 1 for i, column in enumerate(names) if column)
     for line, row in body:
         if len(row) < needed or (len(row) > width and _filled(row[width:])):
-            raise InputError(
-                f"{name}, line {line} has {len(row)} cells where the header has {width}"
-                + (
-                    "; a comma inside a number or a name needs quotes"
-                    if len(row) > width and delimiter == ","
-                    else ""
-                )
-            )
+            hint = "; a separator inside a number or a name needs quotes" if len(row) > width else ""
+            raise InputError(f"{name}, line {line} has {len(row)} cells where the header has {width}{hint}")
     grid = np.empty((len(body), width), object)
     grid[:] = [row if len(row) == width else (row + [""] * width)[:width] for _, row in body]
     columns = {}
@@ -109,8 +78,35 @@ def _from_rows(
             raise InputError(f"{name} has two columns named {column!r}; rename one")
         if column or any(map(cells.text, grid[:, i])):
             columns[column or f"column {i + 1}"] = grid[:, i]
-    decimal = decimal or cells.decimal_mark(grid[:: 1 + grid.size // _SAMPLE_CELLS].flat, delimiter) or "."
-    return Table(name, columns, np.array([line for line, _ in body]), word, decimal, notes=tuple(notes))
+    return columns
+
+
+def _from_rows(
+    name: str, rows: list[Row], wanted: Sequence[str], decimal: str | None, delimiter: str
+) -> Table:
+    """The table among the rows of a text file, or with no `delimiter`, of a sheet."""
+    word, notes = "line" if delimiter else "row", []
+    rows = [row for row in rows if _first_cell(row[1])]
+    if not rows:
+        raise InputError(f"{name} is empty")
+    start = _header_index(rows, wanted)
+    header_line, header = rows[start]
+    if all(cells.number(cell) is not None or cells.is_number(cell) for cell in header):
+        notes.append(f"{name} has no header, so its columns are named 1 to {len(header)}.")
+        names, body = [str(i + 1) for i in range(len(header))], _data_rows(rows[start:], [])
+    else:
+        names, body = list(map(cells.text, header)), _data_rows(rows[start + 1 :], header)
+    if not body:
+        raise InputError(f"{name} has no rows below its header, on {word} {header_line}")
+    lines, filled = np.array([line for line, _ in body]), np.array([line for line, _ in rows])
+    if skipped := list(filled[~np.isin(filled, lines) & (filled != header_line)]):
+        notes.append(f"Skipped as titles, units, comments or totals: {word} {listed(skipped)} of {name}.")
+    if blank := list(np.setdiff1d(np.arange(lines[0], lines[-1]), filled, assume_unique=True)):
+        notes.append(f"Skipped as blank: {word} {listed(blank)} of {name}.")
+    columns = _columns(name, names, body)
+    sample = (cell for _, row in body[:: 1 + len(body) * len(names) // _SAMPLE_CELLS] for cell in row)
+    decimal = decimal or cells.decimal_mark(sample, delimiter) or "."
+    return Table(name, columns, lines, word, decimal, notes=tuple(notes))
 
 
 def read_text(path: Path, wanted: Sequence[str], decimal: str | None) -> Table:

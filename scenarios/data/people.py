@@ -53,7 +53,7 @@ def _is_subject(table: Table, column: str) -> bool:
     """Whether a column holds numbers, and is not plainly a counter."""
     values, other = table.parse(column)
     numbers = values[~np.isnan(values)]
-    if any(matches(name, [column]) for name in TRIAL_NAMES):
+    if matches(column, TRIAL_NAMES):
         return False
     if not len(numbers):  # numbers with the other decimal mark are still numbers, and get their error
         return any(map(cells.is_number, table.columns[column][other][:100]))

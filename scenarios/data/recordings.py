@@ -91,7 +91,7 @@ class _Clock:
     step: float
     gap: float
 
-    def _each_reach(self, values: Array) -> Iterator[tuple[Array, Array]]:
+    def _each_reach(self, values: np.ndarray) -> Iterator[tuple[Array, np.ndarray]]:
         return zip(self.times, np.split(values, np.cumsum([len(time) for time in self.times])[:-1]))
 
     def velocity(self, position: Array) -> Array:
@@ -122,7 +122,7 @@ class _Clock:
                 before, after = np.searchsorted(steps, grid, side="right") - 1, np.searchsorted(steps, grid)
                 known = grid[time[after] - time[before] <= self.gap]
                 out[known] = np.column_stack([np.interp(known, steps, axis) for axis in samples.T])
-        return self.step * np.arange(shape[1]), resampled
+        return self.step * np.arange(shape[1], dtype=np.float64), resampled
 
 
 def _point(firsts: Table, option: str, given: Any, unit: float) -> Array | None:

@@ -1,10 +1,12 @@
 """Figures of fits, drawn from their tables."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from armsim.plots import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION
 from scenarios.data.series import GROUP
@@ -22,7 +24,7 @@ def draw_course(ax: Axes, course: pd.DataFrame, *, alone: bool = True) -> Axes:
     if (open_loop := course.closed_loop <= 0.5).any():
         edges = np.flatnonzero(np.diff(open_loop.to_numpy(), prepend=False, append=False)).reshape(-1, 2)
         spans = [(trial[first] - 0.5, trial[end - 1] - trial[first] + 1) for first, end in edges]
-        style = {"color": "0.93", "linewidth": 0, "label": "Clamp or no feedback"}
+        style: dict[str, Any] = {"color": "0.93", "linewidth": 0, "label": "Clamp or no feedback"}
         ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), **style)
     ax.plot(trial, course.response, ".", color=GREY, markersize=2.5 * width, markeredgewidth=0, label="Data")
     shown = course.dropna(axis="columns", how="all")
@@ -82,7 +84,7 @@ def subjects_figure(courses: list[pd.DataFrame]) -> Figure:
         ax = draw_course(figure.add_subplot(grid[index], **limits), course, alone=False)
         ax.text(0, 1.03, f"{course.subject.iloc[0]:.28}", transform=ax.transAxes)
         for axis, outer in (ax.xaxis, index + columns >= len(courses)), (ax.yaxis, index % columns == 0):
-            axis.set_major_locator(MaxNLocator(4)) if outer else axis.set_ticks([])
+            axis.set_major_locator(MaxNLocator(4) if outer else NullLocator())
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="upper center", ncols=6, markerscale=3)
     figure.supxlabel("Trial", fontsize="medium", y=0.05 / height)
     figure.supylabel(RESPONSE_LABEL, fontsize="medium", x=0.005)
@@ -94,7 +96,7 @@ def recovery_figure(recovery: pd.DataFrame) -> Figure:
     parts = list(recovery.groupby("parameter", sort=False))
     figure, axes = panels("ABCDE"[: len(parts)], 2.1, min(PAGE_WIDTH, 2.1 * len(parts)))
     for ax, (name, part) in zip(axes.values(), parts):
-        ends = part[["true", "recovered"]].min(axis=None), part[["true", "recovered"]].max(axis=None)
+        ends = np.quantile([part.true, part.recovered], [0, 1])
         ax.plot(ends, ends, color=GREY, linewidth=0.7)
         ax.plot(part.true, part.recovered, ".", color=BLUE, alpha=0.5, markeredgewidth=0, markersize=5)
         ax.set(xlabel="True", box_aspect=1)

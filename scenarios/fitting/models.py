@@ -29,6 +29,7 @@ MODELS = {
     "kalman": ("retention", "rate", "planning_noise", "execution_noise"),
 }
 DEFAULT_STARTS = {"one-rate": 8, "two-rate": 24, "kalman": 24}
+WIDER_SEARCH = 8  # times as many starts, when the best fit is on a lower bound
 
 # The first of each pair may not exceed the second, which is what makes one state the fast one.
 ORDERED = (("fast_retention", "slow_retention"), ("slow_rate", "fast_rate"))
@@ -42,10 +43,15 @@ def default_bounds(name: str) -> tuple[float, float]:
 
 
 @functools.cache
-def _even_points(count: int) -> Array:
-    """(count, 5) points that fill the unit cube evenly, by the generalised golden ratio."""
-    ratio = 1.1347241384015194  # the root of x**6 = x + 1
-    return frozen((0.5 + np.arange(count)[:, None] / ratio ** np.arange(1, PARAMETERS + 1)) % 1)
+def _starts(two_states: bool, count: int) -> Array:
+    """(count, 5) points of the cube, even over the orders of magnitude of time constants and rates."""
+    ratio = 1.1347241384015194  # the root of x**6 = x + 1, whose powers fill five dimensions evenly
+    even = (0.5 + np.arange(count) / ratio ** np.arange(1, PARAMETERS + 1)[:, None]) % 1
+    if two_states:
+        middle = [10 ** (-2 * even[1]), 1 - even[2] ** 2, 10 ** (-1.7 * even[3])]
+    else:
+        middle = [10 ** (-2.3 * even[1]), 10 ** (-2.5 * even[2]), even[3]]
+    return frozen(np.column_stack([1 - 10 ** (-3.3 * even[0]), *middle, 10 ** (-2.5 * even[4])]))
 
 
 @dataclass(frozen=True)
@@ -61,14 +67,14 @@ class Model:
     breaks
         Whether it has the parameter `break_length`.
     starts
-        How many points the search starts from.
+        How many points the search starts from; 0 is the default.
     """
 
     name: str
     fixed: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     breaks: bool = False
-    starts: int | None = None
+    starts: int = 0
     slots: Mapping[str, int] = field(init=False, repr=False)  # each parameter's place in the kernel's five
     limits: Array = field(init=False, repr=False, compare=False)
 
@@ -91,7 +97,7 @@ class Model:
             limits[CAP, i], limits[LOW, j] = j, max(limits[LOW, i], limits[LOW, j])
         if self.likelihood and not limits[HIGH, _NOISE].any():
             raise InputError("planning_noise and execution_noise cannot both be 0; use the one-rate model")
-        starts = DEFAULT_STARTS[self.name] if self.starts is None else whole("starts", self.starts)
+        starts = whole("starts", self.starts or DEFAULT_STARTS[self.name])
         assign(self, slots=slots, limits=frozen(limits), starts=starts)
 
     def _range(self, name: str) -> tuple[float, float]:
@@ -156,26 +162,20 @@ class Model:
             limits[LOW, slot] = np.clip(1e-7 * size, limits[LOW, slot], limits[HIGH, slot])
         return limits
 
-    @functools.cached_property
-    def _starts(self) -> Array:
-        """Points of the cube. Time constants and rates are spread over their orders of magnitude."""
-        even = _even_points(self.starts).T
-        retention, length = 1 - 10 ** (-3.3 * even[0]), 10 ** (-2.5 * even[4])
-        if self.name == "two-rate":
-            columns = [retention, 10 ** (-2 * even[1]), 1 - even[2] ** 2, 10 ** (-1.7 * even[3]), length]
-        else:
-            columns = [retention, 10 ** (-2.3 * even[1]), 10 ** (-2.5 * even[2]), even[3], length]
-        return np.column_stack(columns)
-
     def solve(self, table: Array) -> Array:
         """The kernel's five values, with the noises as SDs, that fit a problem best."""
-        limits, starts, values = self.limits_for(table), self._starts, np.empty(PARAMETERS)
-        if self.likelihood:
+        limits, scale, values = self.limits_for(table), np.ones(PARAMETERS), np.empty(PARAMETERS)
+        if self.likelihood:  # the noises start near the size of the jitter from trial to trial
             limits[:CAP] = self._for_kernel(limits[:CAP])
             jitter = 0.5 * np.mean(np.diff(table[table[:, WEIGHT] > 0, RESPONSE]) ** 2)
-            starts = starts.copy()
-            starts[:, _NOISE] *= jitter / np.maximum(limits[HIGH, _NOISE], jitter + 1e-300)
-        if not minimize(self.likelihood, table, limits, starts, values):
+            scale[_NOISE] = jitter / np.maximum(limits[HIGH, _NOISE], jitter + 1e-300)
+        for effort in 1, WIDER_SEARCH:
+            starts = scale * _starts(self.name == "two-rate", effort * self.starts)
+            settled = minimize(self.likelihood, table, limits, starts, values)
+            # A rate or a noise of zero leaves other parameters without a slope, and many starts stall there.
+            if settled and ((values > limits[LOW]) | (limits[LOW] == limits[HIGH])).all():
+                break
+        if not settled:
             raise ConvergenceError(
                 f"the search for {self.name} parameters did not settle; "
                 "allow rates low enough for a stable learner, or fix a parameter"

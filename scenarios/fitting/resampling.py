@@ -58,7 +58,7 @@ def group_interval(estimate: Estimate, group: Group, count: int, repeater: Repea
 
     size, model = group.size, estimate.model
     if model.likelihood:  # each start costs a pass over every subject, and so much data leaves one optimum
-        model = replace(model, starts=max(4, (model.starts or 0) // size))
+        model = replace(model, starts=max(4, model.starts // size))
 
     def refit(number: int) -> Array:
         counts = np.bincount(repeater.rng("people", number).integers(size, size=size), minlength=size)

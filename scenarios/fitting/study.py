@@ -59,7 +59,7 @@ class _Request(Settings):
                 {key: value for key, value in self.fixed.items() if key in own},
                 {key: value for key, value in self.bounds.items() if key in own},
                 breaks,
-                self.starts,
+                self.starts or 0,
             )
             for name, own in known.items()
         ]

@@ -12,7 +12,9 @@ def _option(panel: str, metavar: str | None, text: str) -> Any:
 
 
 FITTING, COLUMNS, CONVENTIONS, FILES = "Fitting", "Columns", "Conventions", "Files"
-Word, Words, Count = str | None, list[str] | None, int | None
+Word = str | None
+Words = list[str] | None
+Count = int | None
 
 
 def command(
