@@ -50,7 +50,7 @@ class LinearSystem(NamedTuple):
         return LinearSystem(step[..., :states], step[..., states:-3], step[..., -3:-1], step[..., -1])
 
 
-def _planar(matrix: ArrayLike) -> Array:
+def _planar(matrix: Array) -> Array:
     """The same matrix for x and for y."""
     return frozen(np.kron(matrix, np.eye(2)))
 

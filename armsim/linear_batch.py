@@ -18,7 +18,7 @@ from armsim.trajectories import Trajectories
 
 _STEPS_IN_A_CHUNK = 1000
 _CAUSES = {
-    linear.DIVERGED: f"its speed passed {linear.TOP_SPEED:g} m/s, so it is unstable; weaken the field or replan",
+    linear.DIVERGED: f"its speed passed {linear.TOP_SPEED:g} m/s; weaken the field, or plan for it",
     linear.TOO_STIFF: (
         f"it is too stiff for a step of {linear.SHORTEST_STEP:g} s; "
         "lower the stiffness or damping of the field or the controller"
@@ -28,7 +28,7 @@ _SILENT = Noise()
 
 
 def noise_table(noise: Noise, states: int, bodies: int) -> Array:
-    """A row of SDs for each reach or for all: additive, signal-dependent, each sensed state, and the target."""
+    """SDs for each reach or for all: additive, signal-dependent, each sensed state, and the target."""
     kinds = noise.table(6)[0][:, [0, 1, 2, 4, 6, 8]]
     return frozen(np.repeat(kinds, [1, 1, 2 * bodies, 2 * bodies, states - 4 * bodies, 2], axis=1))
 

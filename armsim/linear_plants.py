@@ -54,7 +54,7 @@ class Eye(LinearPlant):
 
 @dataclass(frozen=True)
 class TwoHands(LinearPlant):
-    """A left and a right `PointMass`, which share one cursor at their mean or have one each (Diedrichsen 2007).
+    """A left and a right `PointMass`, with one cursor at their mean or one each (Diedrichsen 2007).
 
     Each hand is measured from its own origin, so both start at the reach's start. Fields act on the `pushed`
     hand. A run has the signals "left_position" and "right_position"; its hand is their mean.

@@ -124,9 +124,9 @@ def delayed_estimator(
     force_drift: float = FORCE_DRIFT,
     target_drift: float = TARGET_DRIFT,
 ) -> Estimator:
-    """The estimator for a controller that already has its gains, with a piece for each of its steps of `dt` s.
+    """The estimator for a controller that has its own gains, with a piece for each step of `dt` s.
 
-    It supplies the feedback `gains (states - state) + goal_gains shift` from the best linear prediction of the
+    It supplies the feedback `gains (states - state) + goal_gains shift` from the best linear forecast of the
     state and the shift, given samples at least `delay` s old; so the policy's own gains should be zero. Each
     array has axes (n, steps), as from `controllers.linearization`: the nominal `states` (s,) and `commands`
     (m,), `A` (s, s), `B` (s, m), `gains` (m, s) and `goal_gains` (m, 2).

@@ -30,6 +30,7 @@ from controllers.lqg_task import Local, Task, arm_local, field_noise, first_nomi
 __all__ = ["LQG", "LQGProblem", "LQGSolution", "solve_lqg"]
 
 NOISE = Noise(additive=0.02, signal_dependent=0.2, position=0.005, velocity=0.05, force=0.5, target=0.002)
+ARM_EFFORT, LINEAR_EFFORT = 3e-5, 3e-6
 
 _PLANNED_AT_ONCE = 256  # larger batches are planned as they run
 _GAIN_TOLERANCE = 1e-2  # the cost is then within about its square of the least
@@ -43,13 +44,14 @@ class LQG:
     """The linear feedback law and filter that minimise the expected error and effort.
 
     The cost is `effort` times the integral of the squared command, plus the squared miss of each via-point,
-    plus `miss^2 + (stillness * speed)^2` for every 0.1 s from arrival until the plan ends. There is no desired
-    path. The arm, with torques, is linearised about its own mean path.
+    plus `miss^2 + (stillness * speed)^2` for every 0.1 s from arrival until the plan ends. There is no
+    desired path. The arm, with torques, is linearised about its own mean path.
 
     Parameters
     ----------
     effort, stillness
-        In m^2 per N^2 s (on the arm, per (N m)^2 s), and in s.
+        In m^2 per squared command and second, and in s. The default effort is `ARM_EFFORT` for torques and
+        `LINEAR_EFFORT` for forces, which price a force at the hand about alike.
     noise
         What the controller expects; give `simulate` the same, or any other. Its `interval` is the tick.
     delay
@@ -67,7 +69,7 @@ class LQG:
         Threads for a batch; by default every core. They do not change the result.
     """
 
-    effort: float = 3e-5
+    effort: float | None = None
     stillness: float = 0.05
     noise: Noise = NOISE
     delay: float = 0.05
@@ -79,8 +81,10 @@ class LQG:
     workers: int | None = None
 
     def __post_init__(self) -> None:
-        for name in "effort", "stillness", "force_drift", "target_drift", "internal_noise", "settle":
-            assign(self, **{name: positive(name, getattr(self, name), or_zero=name != "effort")})
+        if self.effort is not None:
+            assign(self, effort=positive("effort", self.effort))
+        for name in "stillness", "force_drift", "target_drift", "internal_noise", "settle":
+            assign(self, **{name: positive(name, getattr(self, name), or_zero=True)})
         if not isinstance(self.noise, Noise):
             raise InputError(f"noise must be a Noise, not {self.noise!r:.60}")
         one_of("method", self.method, ("best", "todorov"))
@@ -107,7 +111,7 @@ class LQG:
     def solve(self, plant: Any, reach: Reach, expected: Expectation | Field | None = None) -> LQGSolution:
         """One reach's gains, expected cost, and means and covariances at each tick.
 
-        The state is the plant's less its start, then the target's shift, the unknown force and the constant 1.
+        The state is the plant's less its start, then the target's shift, the unknown force and a constant 1.
         The statistics are those that the controller expects, so they include both drifts.
         """
         expectation = as_expectation(expected)
@@ -131,10 +135,11 @@ class LQG:
         if self.internal_noise:
             senses = np.eye(plant.states + FURTHER, plant.states) * model["sensor_noise"].diagonal()[:-2]
             model["internal_noise"] = self.internal_noise * senses
+        effort = self.effort or (ARM_EFFORT if isinstance(plant, Arm) else LINEAR_EFFORT)
         return LQGProblem(
             **model,
             state_cost=state_costs(task, local, self.stillness),
-            control_cost=self.effort * task.dt * np.eye(plant.commands),
+            control_cost=effort * task.dt * np.eye(plant.commands),
             state_noise=field_noise(task, local),
             delay=delay_ticks(self.delay, task.dt),
         )
@@ -169,7 +174,9 @@ class LQG:
         """Gains that keep the plant on the target: those of LQR on the problem's last step, repeated."""
         steps = round(_SERVO_HORIZON / self.noise.interval) + 1
         model = LQGProblem(
-            *(table[-1] for table in (problem.A, problem.B, problem.H)),
+            A=problem.A[-1],
+            B=problem.B[-1],
+            H=problem.H[-1],
             state_cost=problem.state_cost[-1:].repeat(steps + 1, axis=0),
             control_cost=_SERVO_EFFORT * problem.control_cost,
             initial_mean=problem.initial_mean,

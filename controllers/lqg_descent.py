@@ -28,7 +28,7 @@ _DAMPING, _FLOOR = 1e-2, 1e-10
 
 
 def joint_model(model: Model) -> Model:
-    """The model of (estimate, error). Its gains are `[L 0]` and `[K; -K]`, and its `H` gives the innovation."""
+    """The model of (estimate, error). Its gains are `[L 0]` and `[K; -K]`, and its `H` senses the error."""
     n, error = model.mean.shape[1], np.array([[0.0, 0.0], [0.0, 1.0]])
 
     def of_state(noise: ScaledNoise, first_row: int) -> ScaledNoise:

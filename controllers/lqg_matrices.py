@@ -47,9 +47,9 @@ def _add_row(out: np.ndarray, scale: float, row: np.ndarray) -> None:
     for j in range(whole):
         store(out, j, load(out, j) + scale * load(row, j))
     for extra in range(WIDTH - 1):
-        j = np.uint64(whole * WIDTH + extra)
-        if j < np.uint64(len(row)):
-            out[j] += scale * row[j]
+        last = np.uint64(whole * WIDTH + extra)  # unsigned, so that no index is checked for wrapping
+        if last < np.uint64(len(row)):
+            out[last] += scale * row[last]
 
 
 @lean_kernel
@@ -123,7 +123,7 @@ def symmetrize(out: np.ndarray) -> None:
 def add_sandwich(
     out: np.ndarray, a: np.ndarray, middle: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> None:
-    """out += a middle a', for a symmetric middle. It leaves `a middle` in `left`, and its transpose in `right`."""
+    """out += a middle a', for a symmetric middle. It leaves `a middle` in `left`, `middle a'` in `right`."""
     product(left, a, middle)
     transpose(right, left)
     add_product(out, 1.0, a, right)
@@ -168,7 +168,7 @@ def add_noise_cost(out: np.ndarray, noise: ScaledNoise, step: int, cost: np.ndar
 
 @lean_kernel
 def solve(a: np.ndarray, b: np.ndarray) -> None:
-    """Replace `b` by a solution of a x = b, for a semidefinite `a`, which is overwritten with its LDL' factors.
+    """Replace `b` by a solution of a x = b, and the semidefinite `a` by its LDL' factors.
 
     An unknown whose column depends on earlier ones is zero.
     """

@@ -13,7 +13,7 @@ from controllers.lqg_matrices import Model, ScaledNoise
 
 
 def _each_step(name: str, values: ArrayLike | None, steps: int, *shape: int | str) -> Array:
-    """One item for all steps or one for each, with that axis. Where a length is free, nothing stands for none."""
+    """One item for all steps or one for each, with that axis. None or [] makes any free length zero."""
     table = finite(name, () if values is None else values)
     if not table.size and any(isinstance(length, str) for length in shape):
         return frozen(np.zeros([1] + [0 if isinstance(length, str) else length for length in shape]))
@@ -32,16 +32,17 @@ def _require_semidefinite(name: str, matrices: Array) -> None:
 
 def scaled_noise(terms: Array) -> ScaledNoise:
     """From (steps, terms, rows, columns) matrices."""
-    used = terms.any(axis=(0, 1))
-    rows, columns = used.any(axis=1).nonzero()[0], used.any(axis=0).nonzero()[0]
+    used = np.abs(terms).sum(axis=(0, 1))
+    rows, columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
     return ScaledNoise(rows.copy(), columns.copy(), np.ascontiguousarray(terms[:, :, rows[:, None], columns]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LQGProblem:
-    """The problem of Todorov (2005), with N states x, and N - 1 commands u = -L x_hat and observations y::
+    """The problem of Todorov (2005), with N states x, N - 1 commands u = -L x_hat, and observations y::
 
-        x[t + 1] = A x + B (I + sum eps_i control_noise[i]) u + sum gamma_k state_noise[k] x + process_noise xi
+        x[t + 1] = A x + B (I + sum eps_i control_noise[i]) u + process_noise xi
+                   + sum gamma_k state_noise[k] x
         y[t] = H x + sum delta_j state_sensor_noise[j] x + sensor_noise omega
         x_hat[t + 1] = A x_hat + B u + K (y - H x_hat) + internal_noise eta
         cost = sum x' state_cost x + sum u' control_cost u
@@ -50,8 +51,8 @@ class LQGProblem:
     their covariances. `state_cost` is (N, n, n). Every other matrix or list of matrices is one for all steps,
     or has a first axis of N - 1; attributes keep that axis. None or an empty list is no such noise.
 
-    With a `delay` of d steps, y[t] arrives d steps late, so it first affects u[t + d + 1]. The estimate is then
-    that of x[t - d], followed by the d commands since, oldest first; the gains act on those n + d m numbers.
+    With a `delay` of d steps, y[t] arrives d steps late, so it first affects u[t + d + 1]. The estimate is
+    then of x[t - d], followed by the d commands since, oldest first; the gains act on those n + d m numbers.
     """
 
     A: Any  # (n, n)

@@ -41,8 +41,8 @@ def _second_moment(out: np.ndarray, X: np.ndarray, P: np.ndarray, Y: np.ndarray,
 def filter_pass(model: Model, L: np.ndarray, Kt: np.ndarray, internal: bool, priced: bool) -> float:
     """Fill in the filter gains for given control gains. If `priced`, return the expected cost of the two.
 
-    X is the second moment of the estimate, P that of its error, and Y the mean of the estimate times the error,
-    which only `internal` noise makes other than zero.
+    X is the second moment of the estimate, P that of its error, and Y the mean of the estimate times the
+    error, which only `internal` noise makes other than zero.
     """
     (steps, m, n), p = L.shape, Kt.shape[1]
     square, by_command, by_sense = np.zeros((10, n, n)), np.empty((2, m * n)), np.empty((2, p * n))

@@ -41,6 +41,10 @@ class Task(NamedTuple):
             )
         return cls(reach, field, uncertainty, smoothest_path(reach), dt, arrival, steps)
 
+    @property
+    def times(self) -> Array:
+        return np.arange(self.steps + 1.0) * self.dt
+
 
 class Local(NamedTuple):
     """A plant as a linear system, whose state is measured from `origin`.
@@ -79,7 +83,7 @@ def first_nominal(arm: Arm, task: Task) -> tuple[Array, Array]:
     """States on the smoothest path, and the commands that hold the arm still at its start."""
     arm.require_reachable(task.reach.start, "the start")
     arm.require_reachable(task.reach.target, "the target")
-    hand = expand_path(task.path, task.dt * np.arange(task.steps + 1)[None])[0]
+    hand = expand_path(task.path, task.times[None])[0]
     arm.require_reachable(hand[:, 0], "the path")
     angles = arm.joint_angles(hand[:, 0])
     jacobians = arm.jacobian(angles)
@@ -92,7 +96,7 @@ def first_nominal(arm: Arm, task: Task) -> tuple[Array, Array]:
 def arm_local(arm: Arm, task: Task, states: Array, commands: Array) -> Local:
     """The arm near states and commands that need not yet agree with each other (multiple shooting)."""
     (A,), (B,) = linearize(arm, task.field, states, commands, task.dt)
-    times, moved = task.dt * np.arange(task.steps), (states - states[0])[..., None]
+    times, moved = task.times[:-1], (states - states[0])[..., None]
     following = advance(arm, states[:-1], commands, task.dt, time=times, field=task.field, workers=1)
     drift = following - states[0] - (A @ moved[:-1] + B @ commands[..., None])[..., 0]
     jacobians = arm.jacobian(states[:, :2])
@@ -108,7 +112,7 @@ def _squared(errors: Array) -> Array:
 
 
 def state_costs(task: Task, local: Local, stillness: float) -> Array:
-    """(steps + 1, n, n): the squared miss of each via-point, and from arrival on of the target and of rest."""
+    """(steps + 1, n, n): the squared miss of each via-point, and from arrival on of rest at the target."""
     reach, n = task.reach, local.cursors.shape[-1]
     cursors, cursor_velocities, velocities = (
         np.broadcast_to(table, (task.steps + 1, *table.shape[1:])) for table in local[2:5]

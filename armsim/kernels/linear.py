@@ -65,7 +65,7 @@ class Settings(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """(n, samples, width) signals, of no width if unwanted, and (n, 2) zeros for a failure's code and time."""
+    """(n, samples, width) signals, of no width if unwanted, and (n, 2) for a failure's code and time."""
 
     states: np.ndarray
     commands: np.ndarray
@@ -155,7 +155,7 @@ def integrate_linear(
     now: Piece,
     out: Outputs,
 ) -> None:
-    """Run some blocks, numbered through the batch. `policy` and `feedback` start at the row `first_policy`."""
+    """Run some blocks, numbered through the batch. `policy` and `feedback` start at row `first_policy`."""
     noisy, last_piece = settings.noise_interval < np.inf, policy.knots.shape[1] - 1
     for number in range(first_block, first_block + blocks):
         source, part = divmod(number, -(-settings.repeats // REPEATS))

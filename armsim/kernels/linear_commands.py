@@ -16,7 +16,7 @@ _TICK, _SENSORY_COUNTER, _INTERNAL_COUNTER = 2.0**20, 2**10, 2**11
 
 
 class Piece(NamedTuple):
-    """The policy's current piece, as the command `drive(t) - gains @ sensed state + goal_gains @ seen shift`."""
+    """The policy's current piece, as the command `drive(t) - gains @ (sensed state, seen shift)`."""
 
     drive: np.ndarray  # (commands, terms): a polynomial in the time from now
     gains: np.ndarray  # (commands, states + 2): the gains, then minus the goal gains
@@ -96,7 +96,7 @@ def _entry(table: np.ndarray, row: int, piece: int, i: int, j: int) -> float:
 
 @inlined
 def load_piece(now: Piece, policy: PolicyTables, row: int, piece: int, elapsed: float) -> bool:
-    """Set `now` for the time `elapsed` s after a knot. Returns whether the command is more than a constant."""
+    """Set `now` for the time `elapsed` s after a knot. Returns whether the command is not a constant."""
     (commands, terms), states, varying = now.drive.shape, now.gains.shape[1] - 2, False
     for i in range(commands):
         for power in range(terms):

@@ -14,7 +14,6 @@ from scenarios.report.figures import panels, title
 from scenarios.settings import Settings
 
 DISTANCE, HOLD = 0.15, 0.4  # m, s
-CONTROLLER = LQG(effort=3e-6)
 COLORS = {"hand": BLUE, "object": VERMILION}
 OPTIMAL, RIGID = "optimal", "planned as if rigid"
 
@@ -28,9 +27,9 @@ class FlexibleSettings(Settings):
 def run(settings: FlexibleSettings, context: Context) -> Tables:
     plant = SprungObject(object_mass=settings.object_mass, stiffness=settings.stiffness)
     reach = Reach([0.0, 0.0], [0.0, DISTANCE], settings.duration, HOLD)
-    as_rigid = CONTROLLER.plan(PointMass(plant.mass + plant.object_mass), reach)
+    as_rigid = LQG().plan(PointMass(plant.mass + plant.object_mass), reach)
     policies = {
-        OPTIMAL: CONTROLLER.plan(plant, reach),
+        OPTIMAL: LQG().plan(plant, reach),
         RIGID: Policy(np.zeros(plant.states), as_rigid.knots, as_rigid.feedforward, reach=reach),
     }
     samples = []

@@ -37,7 +37,7 @@ class InterventionSettings(Settings):
 def _controller(name: str) -> Controller:
     if name == "servo":
         return MinimumJerk(stiffness=100 * np.eye(2), damping=15 * np.eye(2))
-    return LQG(noise=NOISE, force_drift=0.5, target_drift=0.0)
+    return LQG(effort=3e-5, noise=NOISE, force_drift=0.5, target_drift=0.0)
 
 
 def run(settings: InterventionSettings, context: Context) -> Tables:
@@ -62,7 +62,7 @@ def run(settings: InterventionSettings, context: Context) -> Tables:
         spread = np.sqrt(move(Reach([0.0, 0.0], [0.0, distance], duration)).var(axis=0, ddof=1).sum(axis=1))
         columns = {"distance": distance, "fraction": np.linspace(0, 1, len(spread)), "sd": spread}
         variability.append(pd.DataFrame(columns))
-    for target, bar in ("dot", None), ("bar", [1.0, 0.0]):
+    for target, bar in ("dot", None), ("bar", np.array([1.0, 0.0])):
         for pushed in False, True:
             push = Pulse([settings.push, 0.0], PUSH_START, PUSH_LENGTH) if pushed else None
             hand, labels = move(replace(PUSHED, bar=bar), push), {"target": target, "pushed": pushed}
@@ -90,7 +90,7 @@ def claims(tables: Tables) -> list[Claim]:
 def figure(tables: Tables) -> Figure:
     fig, axes = panels("ABC", 2.7, width_ratios=[1.3, 1, 1.2])
     for (_, rows), color in zip(tables["variability"].groupby("distance"), (GREY, GREEN, BLACK)):
-        label = f"{100 * rows['distance'].iloc[0]:g} cm"
+        label = f"{100 * rows['distance'].max():g} cm"
         axes["A"].plot(rows["fraction"], 1000 * rows["sd"], color=color, label=label)
     axes["A"].set(xlabel="Fraction of the movement", ylabel="SD of hand position (mm)")
     axes["A"].legend(loc="lower right")
@@ -100,7 +100,7 @@ def figure(tables: Tables) -> Figure:
     ends = tables["endpoints"]
     for target, rows in ends[ends["pushed"]].groupby("target", sort=False):
         points = 100 * rows[["x", "y"]].to_numpy()[:200].T
-        axes["C"].plot(*points, ".", color=COLORS[str(target)], markersize=2, label=f"to a {target}")
+        axes["C"].plot(*points, ".", color=COLORS[str(target)], markersize=2, label=f"to a {target!s}")
     for letter in "BC":
         axes[letter].axhline(100 * PUSHED.target[0, 1], color=GREY, linewidth=0.7, zorder=0)
         axes[letter].plot(*100 * PUSHED.target[0], "+", color=BLACK, markersize=6)
