@@ -1,6 +1,8 @@
 """Running a checked batch on the arm's integrator: memory, threads and failures."""
 
+import functools
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from armsim.field import Field
 from armsim.kernels import integrator
 from armsim.kernels.commands import layout
 from armsim.kernels.forces import SIMULTANEOUS
-from armsim.kernels.lanes import WIDTH
+from armsim.kernels.lanes import WIDTH, new_scratch
 from armsim.noise import Noise
 from armsim.policy import Policy
 from armsim.threads import run_in_chunks
@@ -41,6 +43,23 @@ _ONE_STREAM, _NO_NOISE, _UNRECORDED = (
 )
 
 
+class _Scratch(threading.local):
+    """Each thread keeps its last scratch array, since making one takes as long as thirty steps."""
+
+    sizes: tuple[int, int, int] | None = None
+
+    def of(self, states: int, commands: int, work: int) -> Array:
+        if self.sizes != (states, commands, work):
+            self.sizes, self.rows = (
+                (states, commands, work),
+                new_scratch(layout(states, commands).work + work),
+            )
+        return self.rows
+
+
+_SCRATCH = _Scratch()
+
+
 class Clock(NamedTuple):
     """The steps of a run. The last is shorter if `dt` does not divide the duration."""
 
@@ -65,10 +84,12 @@ class Clock(NamedTuple):
         return 1 if self.every > self.steps else -(-self.steps // self.every) + 1
 
     def times(self) -> Array:
-        times = np.arange(0.0, self.samples * self.every, self.every)
-        times *= self.dt
-        times[-1] = self.duration
-        return times
+        return _sample_times(self).copy()
+
+
+@functools.lru_cache(maxsize=4)
+def _sample_times(clock: Clock) -> Array:
+    return np.append(np.arange(clock.samples - 1) * clock.every * clock.dt, clock.duration)
 
 
 class Recording(NamedTuple):
@@ -130,20 +151,18 @@ def run_batch(
     interval = noise.interval if noise else math.inf
     if noise:
         Clock.over(clock.duration, interval)
-    flags = field.has_stiffness, field.has_inertia
     settings = integrator.Settings(
-        *clock, tolerance, lockstep, repeats, field_repeats, *flags, interval, sensed, seed
+        *clock, tolerance, lockstep, repeats, field_repeats, field.has_inertia, interval, sensed, seed
     )
     model = settings, (0.0,) * states, arm.constants, arm.actuator.constants
     world = field.linear, field.pulses, field.nonlinear(), deviations, streams, jumps, origins
-    first_work_row = layout(states, commands).work
 
     def work(first: int, count: int) -> None:
         tables, first_row, feedback = policy.for_kernel(first // repeats, (first + count - 1) // repeats + 1)
-        scratch = np.empty((first_work_row + feedback.size + states + commands + 2, WIDTH))
+        scratch = _SCRATCH.of(states, commands, feedback.size)
         integrator.integrate(first, count, *model, tables, first_row, feedback, *world, scratch, *out)
 
-    run_in_chunks(work, size, _chunk(size, clock.steps), workers)
+    run_in_chunks(work, size, _chunk(size if workers != 1 else 16 * size, clock.steps), workers)
     return out
 
 

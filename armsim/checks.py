@@ -16,22 +16,26 @@ Array = NDArray[np.float64]
 
 def frozen(values: np.ndarray) -> Any:
     """The same array, made read-only. Kernels compile once because every table is."""
-    values.setflags(write=False)
+    values.setflags(False)
     return values
 
 
 def assign(model: object, **values: Any) -> None:
     """Set the fields of a frozen dataclass while it is being made."""
-    vars(model).update(values)
+    model.__dict__.update(values)
 
 
 def finite(name: str, values: ArrayLike) -> Array:
     """A read-only copy, of any shape, with no NaN or infinity."""
     try:
-        result = np.array(values, dtype=np.float64, order="C")
+        result = np.array(values, np.float64, order="C")
     except (TypeError, ValueError):
         raise InputError(f"{name} must be numbers in a regular array, not {values!r:.60}") from None
-    if np.count_nonzero(np.isfinite(result)) < result.size:
+    # A finite sum proves it, and for a few numbers is much quicker than asking NumPy.
+    if (
+        not (result.size < 9 and math.isfinite(sum(result.ravel().tolist())))
+        and not np.isfinite(result).all()
+    ):
         raise InputError(f"{name} must be finite, but contains NaN or infinity")
     return frozen(result)
 
@@ -57,11 +61,13 @@ def shaped(name: str, values: ArrayLike, *shape: int | str) -> Array:
 def batched(name: str, values: ArrayLike, *shape: int | str) -> Array:
     """One item of the given shape, or n of them, as an (n, *shape) array."""
     result = finite(name, values)
-    if _fits(result.shape, shape):
+    actual = result.shape
+    if actual == shape or (len(actual) == len(shape) and _fits(actual, shape)):
         return result[np.newaxis]
-    if result.ndim == 0 or len(result) == 0 or not _fits(result.shape[1:], shape):
-        one = _spelled(shape) if shape else "()"
-        raise InputError(f"{name} must have shape {one} or {_spelled(('n', *shape))}, not {result.shape}")
+    if not (actual and actual[0] and _fits(actual[1:], shape)):
+        raise InputError(
+            f"{name} must have shape {_spelled(shape)} or {_spelled(('n', *shape))}, not {actual}"
+        )
     return result
 
 
@@ -75,12 +81,12 @@ def vectors(name: str, values: ArrayLike) -> Array:
 
 def positive(name: str, values: Any, *, or_zero: bool = False) -> Any:
     """A number, or an array from the functions above, once it is known to be above zero."""
-    if isinstance(values, np.ndarray) and values.ndim:
-        least = values.min(initial=np.inf) if values.size != 1 else values.item()
+    if type(values) is float and 0 <= values < math.inf:
+        least = values
+    elif isinstance(values, np.ndarray) and values.ndim:
+        least = values.item() if values.size == 1 else values.min(initial=np.inf)
     else:
-        values = least = (
-            values if type(values) is float and math.isfinite(values) else float(shaped(name, values))
-        )
+        values = least = float(shaped(name, values))
     if least < 0 or (least == 0 and not or_zero):
         raise InputError(f"{name} must be {'zero or ' if or_zero else ''}positive, not {least:g}")
     return values
@@ -112,9 +118,11 @@ def semidefinite(name: str, matrices: Array, *, definite: bool = False) -> Array
 
 def batch_size(**lengths: int) -> int:
     """The size of a batch whose parts each have one row for all, or a row for each."""
-    size = max(lengths.values())
+    size = 1
     for length in lengths.values():
-        if length != 1 and length != size:
+        if size == 1:
+            size = length
+        elif length != 1 and length != size:
             parts = ", ".join(f"{name} has {length}" for name, length in lengths.items() if length != 1)
             raise InputError(f"batch sizes must match or be 1, but {parts}")
     return size

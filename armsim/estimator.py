@@ -10,7 +10,7 @@ from armsim.checks import Array, assign, batch_size, batched, finite, frozen, ta
 from armsim.errors import InputError
 from armsim.kernels.commands import Filter
 
-_NO_FILTER = Filter(
+NO_FILTER = Filter(
     frozen(np.zeros((0, 2), np.int64)), frozen(np.zeros((1, 1, 0))), frozen(np.zeros((1, 0))), 0, 0
 )
 _MATRICES = "dynamics", "inputs", "observation", "sensors", "filter_gains", "control_gains", "internal_noise"
@@ -91,8 +91,6 @@ def pack_filter(
     estimator: Estimator | None, sampled_gains: tuple[Array, Array] | None, states: int, commands: int
 ) -> Filter:
     """An estimator and any sampled feedback, as the non-zero links of one linear system."""
-    if estimator is None and sampled_gains is None:
-        return _NO_FILTER
     blocks: list[tuple[int, int, Array]] = []  # first target, first source, matrix; in order of evaluation
     command, sensed = 0, commands
     memory, draws, size = np.zeros((1, 0)), 0, sensed + states + 2

@@ -58,11 +58,12 @@ class Field:
         functions: tuple["UserForce", ...] = (),
         function_scales: Array = _NO_SCALES,
     ) -> None:
-        assign(self, linear=frozen(linear), pulses=frozen(pulses), bases=frozen(bases), functions=functions)
-        assign(self, basis_forces=frozen(basis_forces), function_scales=frozen(function_scales))
+        tables = frozen(linear), frozen(pulses), frozen(basis_forces), frozen(function_scales)
+        assign(self, linear=linear, pulses=pulses, bases=frozen(bases), basis_forces=basis_forces)
+        assign(self, functions=functions, function_scales=function_scales, _size=max(map(len, tables)))
 
     def __len__(self) -> int:
-        return max(len(self.linear), len(self.pulses), len(self.basis_forces), len(self.function_scales))
+        return self.__dict__["_size"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Field, (
@@ -118,33 +119,33 @@ class Field:
         return self.linear[:, forces.FORCE : forces.FORCE + 2]
 
     @cached_property
-    def _present(self) -> list[bool]:
-        return (self.linear.any(axis=0) if len(self.linear) > 1 else self.linear[0] != 0).tolist()
-
-    @property
     def has_stiffness(self) -> bool:
-        return any(self._present[forces.STIFFNESS : forces.STIFFNESS + 4])
+        return bool(np.count_nonzero(self.linear[:, forces.STIFFNESS : forces.STIFFNESS + 4]))
 
-    @property
+    @cached_property
     def has_inertia(self) -> bool:
-        return any(self._present[forces.INERTIA : forces.INERTIA + 4])
+        return bool(np.count_nonzero(self.linear[:, forces.INERTIA : forces.INERTIA + 4]))
 
     @cached_property
     def wall(self) -> "Field | None":
         """The channels' share of this field, or None if it has no channel."""
-        if not any(self._present[forces.WALL :]):
+        if not self.linear[:, forces.WALL :].any():
             return None
         linear = np.zeros_like(self.linear)
         linear[:, : forces.COLUMNS - forces.WALL] = self.linear[:, forces.WALL :]
         return Field(linear)
 
-    def nonlinear(self, clock_offset: Array = _NO_LINEAR[:, 0]) -> forces.NonlinearField | None:
-        """The bases and functions, as kernels take them. The functions see time plus `clock_offset`."""
+    def nonlinear(self) -> forces.NonlinearField | None:
+        """The bases and functions, as kernels take them."""
         if not (self.functions or self.bases.size):
             return None
         weights = _side_by_side(self.basis_forces.reshape(len(self.basis_forces), -1), self.function_scales)
         addresses = np.array([function.address for function in self.functions], dtype=np.int64)
-        return forces.NonlinearField(self.bases, addresses, _side_by_side(weights, clock_offset[:, None]))
+        return forces.NonlinearField(self.bases, addresses, frozen(weights))
+
+    def with_linear(self, linear: Array) -> "Field":
+        """The same pulses, bases and functions beside another linear table."""
+        return Field(linear, self.pulses, self.bases, self.basis_forces, self.functions, self.function_scales)
 
     def __add__(self, other: "Field") -> "Field":
         if not isinstance(other, Field):
@@ -192,7 +193,7 @@ class Field:
         if isinstance(rows, int | np.integer):
             rows = [range(len(self))[rows]]
         tables = self.linear, self.pulses, self.basis_forces, self.function_scales
-        linear, pulses, basis_forces, scales = (take_rows(table, rows) for table in tables)
+        linear, pulses, basis_forces, scales = [take_rows(table, rows) for table in tables]
         return Field(linear, pulses, self.bases, basis_forces, self.functions, scales)
 
     @staticmethod

@@ -4,11 +4,11 @@ Lateral quantities are measured from the line between start and target, positive
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from armsim.checks import Array, batch_size, one_of
 from armsim.errors import InputError
 from armsim.field import Field
+from armsim.kernels.summaries import correlate_velocities, find_landmarks
 from armsim.trajectories import Trajectories
 
 
@@ -28,29 +28,29 @@ def _require_paths(paths: Trajectories) -> None:
         raise InputError('this metric needs whole paths, but only their ends were kept; drop every="end"')
 
 
-def _pick(series: Array, score: Array) -> Array:
-    """Each reach's value of `series` where `score` is greatest among its recorded samples."""
-    return series[np.arange(len(series)), np.fmax(score, -1.0).argmax(axis=1)]
-
-
-def _sample(paths: Trajectories, series: Array, at: float | str) -> Array:
+def _hand_at(paths: Trajectories, at: float | str) -> Array:
+    """The hand's (n, 4) position and velocity at a time, at "peak speed", or where its error is "largest"."""
     _require_paths(paths)
+    hand = paths.hand_state
     if isinstance(at, str):
-        largest = one_of("moment", at, ("peak speed", "largest")) == "largest"
-        return _pick(series, np.abs(series) if largest else speed(paths))
+        moments = "peak speed", "largest"
+        samples = np.empty((len(paths), 2), dtype=np.int64)
+        find_landmarks(hand, np.hstack([paths.start, paths.target - paths.start]).copy(), samples)
+        return hand[np.arange(len(paths)), samples[:, moments.index(one_of("moment", at, moments))]]
     if not paths.time[0] <= at <= paths.time[-1]:
         raise InputError(
             f"{at} s is outside these trajectories, which run from {paths.time[0]:g} to {paths.time[-1]:g} s"
         )
-    after = max(int(np.searchsorted(paths.time, at)), 1)
+    after = int(np.searchsorted(paths.time, at - 1e-9))
+    if paths.time[after] <= at + 1e-9:
+        return hand[:, after]
     share = (at - paths.time[after - 1]) / (paths.time[after] - paths.time[after - 1])
-    return (1 - share) * series[:, after - 1] + share * series[:, after]
+    return (1 - share) * hand[:, after - 1] + share * hand[:, after]
 
 
 def speed(paths: Trajectories) -> Array:
     """The hand's speed at every sample, (n, t) in m/s."""
-    velocity = paths.hand_velocity
-    return np.sqrt(velocity[..., 0] ** 2 + velocity[..., 1] ** 2)
+    return np.sqrt(paths.hand_velocity[..., 0] ** 2 + paths.hand_velocity[..., 1] ** 2)
 
 
 def lateral_deviation(paths: Trajectories) -> Array:
@@ -60,19 +60,17 @@ def lateral_deviation(paths: Trajectories) -> Array:
 
 def peak_speed(paths: Trajectories) -> Array:
     """In m/s."""
-    _require_paths(paths)
-    return np.fmax.reduce(speed(paths), axis=1)
+    return np.hypot(*_hand_at(paths, "peak speed")[:, 2:].T)
 
 
 def lateral_error(paths: Trajectories, at: float | str = "largest") -> Array:
     """The signed distance from the line in m: where it is "largest", at "peak speed", or at a time in s."""
-    return _sample(paths, lateral_deviation(paths), at)
+    return _sideways(paths, (_hand_at(paths, at)[:, :2] - paths.start)[:, None])[:, 0]
 
 
 def initial_direction(paths: Trajectories, at: float | str = "peak speed") -> Array:
     """The angle in rad from the target to the hand, seen from the start, at "peak speed" or a time in s."""
-    moved, line = paths.hand_position - paths.start[:, None], paths.target - paths.start
-    position = np.column_stack([_sample(paths, moved[..., axis], at) for axis in range(2)])
+    position, line = _hand_at(paths, at)[:, :2] - paths.start, paths.target - paths.start
     along = (position * line).sum(axis=1) / np.hypot(line[:, 0], line[:, 1])
     return np.arctan2(_sideways(paths, position[:, None])[:, 0], along)
 
@@ -82,33 +80,20 @@ def endpoint_error(paths: Trajectories) -> Array:
     return np.linalg.norm(paths.endpoint - paths.target, axis=1)
 
 
-def pooled_correlation(a: ArrayLike, b: ArrayLike) -> Array:
-    """The correlation of two (..., t, k) series, each less its mean over the samples that both have."""
-    first, second = np.broadcast_arrays(np.asarray(a, dtype=float), np.asarray(b, dtype=float))
-    shared = np.isfinite(first + second)
-    count = shared.sum(axis=-2, keepdims=True)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        x, y = (
-            np.where(shared, v - v.sum(axis=-2, keepdims=True, where=shared) / count, 0.0)
-            for v in (first, second)
-        )
-        dot = "...tk,...tk->..."
-        return np.einsum(dot, x, y) / np.sqrt(np.einsum(dot, x, x) * np.einsum(dot, y, y))
-
-
 def velocity_correlation(paths: Trajectories, reference: Trajectories, window: float = 1.0) -> Array:
     """The correlation of hand velocity with a reference reach's, over the first `window` s.
 
     It pools both coordinates (Shadmehr & Mussa-Ivaldi 1994), and depends strongly on the window.
     """
     _require_paths(paths)
-    batch_size(paths=len(paths), reference=len(reference))
+    out = np.empty(batch_size(paths=len(paths), reference=len(reference)))
     mine, theirs = (part.time[part.time <= window + 1e-9] for part in (paths, reference))
     if mine.shape != theirs.shape or not np.allclose(mine, theirs):
         raise InputError(
             f"the paths and the reference must have the same sample times over the first {window:g} s"
         )
-    return pooled_correlation(paths.hand_velocity[:, : len(mine)], reference.hand_velocity[:, : len(mine)])
+    correlate_velocities(paths.hand_state, reference.hand_state, len(mine), out)
+    return out
 
 
 def adaptation_index(paths: Trajectories, field: Field) -> Array:

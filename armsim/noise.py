@@ -43,12 +43,12 @@ class Noise:
     def __post_init__(self) -> None:
         names = [field.name for field in fields(self)][:-1]
         values = {name: positive(name, batched(name, getattr(self, name)), or_zero=True) for name in names}
-        batch_size(**{name: len(value) for name, value in values.items()})
+        size = batch_size(**{name: len(value) for name, value in values.items()})
         assign(self, **{name: value.item() if len(value) == 1 else value for name, value in values.items()})
-        assign(self, interval=positive("interval", self.interval), _tables={})
+        assign(self, interval=positive("interval", self.interval), _tables={}, _size=size)
 
     def __len__(self) -> int:
-        return len(self.table(4)[0])
+        return self.__dict__["_size"]
 
     def __getitem__(self, rows: Any) -> "Noise":
         """Some reaches' noise."""

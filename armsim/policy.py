@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from armsim.checks import Array, assign, batch_size, batched, finite, frozen, positive, take_rows
 from armsim.errors import InputError
-from armsim.estimator import Estimator, pack_filter, per_piece
+from armsim.estimator import NO_FILTER, Estimator, pack_filter, per_piece
 from armsim.kernels.commands import TERMS, Filter, PolicyTables
 from armsim.task import Reach
 
@@ -69,6 +69,7 @@ class Policy:
     estimator: Estimator | None
     reach: Reach | None
     duration: float
+    tables: PolicyTables  # the six arrays above
 
     def __init__(
         self,
@@ -103,8 +104,8 @@ class Policy:
         batch_size(**sizes, estimator=len(estimator or [0]), reach=len(reach or [0]))
         if duration is None:
             duration = reach.end_time if reach else float(times[np.isfinite(times)].max())
-        assign(self, **tables, sampled=bool(sampled), estimator=estimator, reach=reach)
-        assign(self, duration=positive("duration", duration, or_zero=True))
+        lasts = positive("duration", duration, or_zero=True)
+        self._adopt(PolicyTables(**tables), reach, lasts, bool(sampled), estimator)
 
     @classmethod
     def from_samples(
@@ -130,20 +131,38 @@ class Policy:
 
     @classmethod
     def unchecked(
-        cls, tables: PolicyTables, reach: Reach | None, duration: float, **options: Any
+        cls,
+        tables: PolicyTables,
+        reach: Reach | None,
+        duration: float,
+        sampled: bool = False,
+        estimator: Estimator | None = None,
     ) -> "Policy":
         """A policy from a planner's own arrays, which are C-contiguous and have all their axes."""
         policy = object.__new__(cls)
-        for table in tables:
-            frozen(table)
-        assign(policy, **tables._asdict(), reach=reach, duration=duration, sampled=False, estimator=None)
-        assign(policy, **options)
+        policy._adopt(tables, reach, duration, sampled, estimator)
         return policy
 
-    @property
-    def tables(self) -> PolicyTables:
-        return PolicyTables(
-            self.start, self.knots, self.feedforward, self.reference, self.gains, self.goal_gains
+    def _adopt(
+        self,
+        tables: PolicyTables,
+        reach: Reach | None,
+        duration: float,
+        sampled: bool,
+        estimator: Estimator | None,
+    ) -> None:
+        self.__dict__.update(zip(PolicyTables._fields, map(frozen, tables)))
+        size = max(
+            *map(len, tables), 1 if reach is None else len(reach), 1 if estimator is None else len(estimator)
+        )
+        assign(
+            self,
+            reach=reach,
+            duration=duration,
+            sampled=sampled,
+            estimator=estimator,
+            tables=tables,
+            _size=size,
         )
 
     @property
@@ -152,7 +171,7 @@ class Policy:
         return self.start.shape[1], self.feedforward.shape[3]
 
     def __len__(self) -> int:
-        return max(*map(len, self.tables), len(self.estimator or [0]), len(self.reach or [0]))
+        return self.__dict__["_size"]
 
     def __getitem__(self, rows: Any) -> "Policy":
         """Some reaches' policies."""
@@ -163,7 +182,7 @@ class Policy:
         return Policy.unchecked(tables, reach, self.duration, sampled=self.sampled, estimator=estimator)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Policy, tuple(getattr(self, field.name) for field in fields(self))
+        return Policy, tuple(getattr(self, field.name) for field in fields(self) if field.name != "tables")
 
     def __repr__(self) -> str:
         return f"<Policy: {len(self)} of {self.duration:.3g} s; {self.sizes[0]} states, {self.sizes[1]} commands>"
@@ -197,6 +216,8 @@ class Policy:
 
     def for_kernel(self, first: int, stop: int) -> tuple[PolicyTables, int, Filter]:
         """Tables that cover rows `first` to `stop`, the row at which they begin, and their filter."""
+        if self.estimator is None and not self.sampled:
+            return self.tables, 0, NO_FILTER
         tables, feedback = self._packed
         return tables, 0, feedback
 
@@ -214,17 +235,12 @@ class DeferredPolicy(Policy):
         if name not in Policy.__dataclass_fields__:
             raise AttributeError(name)
         whole = self[:]
-        assign(
-            self, **{name: getattr(whole, name) for name in (*PolicyTables._fields, "sampled", "estimator")}
-        )
+        self._adopt(whole.tables, self.reach, self.duration, whole.sampled, whole.estimator)
         return vars(self)[name]
 
     @property
     def sizes(self) -> tuple[int, int]:
         return self._first.sizes
-
-    def __len__(self) -> int:
-        return self._size
 
     def __getitem__(self, rows: Any) -> Policy:
         return self._plan([range(len(self))[rows]] if isinstance(rows, int | np.integer) else rows)

@@ -98,27 +98,32 @@ def simulate(
         A reach that diverges raises a `DivergenceError`, or with "status" has NaN and `Trajectories.status`.
     """
     world = as_field(field)
-    several = isinstance(policy, list | tuple) and len(policy) > 0
-    policies: Any = policy if several else (policy,)
-    _require("plant", plant, isinstance(plant, Arm) or hasattr(plant, "run"), "an Arm or a linear plant")
+    policies: Any = policy if isinstance(policy, list | tuple) and policy else (policy,)
+    if not (isinstance(plant, Arm) or hasattr(plant, "run")):
+        raise _not_a("plant", plant, "an Arm or a linear plant")
+    planned, longest = 0, 0.0
     for item in policies:
-        _require("policy", item, isinstance(item, Policy), "a Policy, such as MinimumJerk().plan(arm, reach)")
-    _require("noise", noise, noise is None or isinstance(noise, Noise), "a Noise")
-    _require("jump", jump, jump is None or isinstance(jump, TargetJump), "a TargetJump")
-    sizes = {"policy": sum(map(len, policies)), "field": len(world)}
-    if noise:
-        sizes["noise"] = len(noise)
-    if jump:
-        sizes["jump"] = len(jump)
-    size = batch_size(**sizes) * whole("repeats", repeats)
-    require_memory(64.0 * size, f"a batch of {size:,} reaches", "run fewer at a time")
+        if not isinstance(item, Policy):
+            raise _not_a("policy", item, "a Policy, such as MinimumJerk().plan(arm, reach)")
+        planned, longest = planned + len(item), max(longest, item.duration)
+    if not (noise is None or isinstance(noise, Noise)):
+        raise _not_a("noise", noise, "a Noise")
+    if not (jump is None or isinstance(jump, TargetJump)):
+        raise _not_a("jump", jump, "a TargetJump")
+    size = whole("repeats", repeats) * batch_size(
+        policy=planned,
+        field=len(world),
+        noise=1 if noise is None else len(noise),
+        jump=1 if jump is None else len(jump),
+    )
+    require_memory(64.0 * size, "a batch of so many reaches", "run fewer at a time")
     names = (record,) if isinstance(record, str) else tuple(record)
     run = Run(
         policies[0],
         world,
         noise,
         jump,
-        positive("duration", max(item.duration for item in policies) if duration is None else duration),
+        positive("duration", longest if duration is None else duration),
         None if dt is None else positive("dt", dt),
         (ACCURATE if dt is None else STABLE) if tolerance is None else positive("tolerance", tolerance),
         0 if every == "end" else whole('every, unless it is "end",', every),
@@ -138,9 +143,8 @@ def simulate(
     return Trajectories.concatenate(parts)
 
 
-def _require(name: str, value: object, valid: bool, wanted: str) -> None:
-    if not valid:
-        raise InputError(f"{name} must be {wanted}, not {value!r:.60}")
+def _not_a(name: str, value: object, wanted: str) -> InputError:
+    return InputError(f"{name} must be {wanted}, not {value!r:.60}")
 
 
 def _split(run: Run, policies: Sequence[Policy]) -> list[Run]:

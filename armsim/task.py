@@ -13,6 +13,13 @@ from armsim.field import NO_FIELD, Field, as_field
 _NO_VIA = frozen(np.zeros((1, 0, 2)))
 
 
+def _unit_vectors(name: str, values: ArrayLike) -> Array:
+    directions = batched(name, values, 2)
+    return frozen(
+        directions / positive(f"the length of {name}", np.linalg.norm(directions, axis=1, keepdims=True))
+    )
+
+
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Reach:
     """One movement of the hand from rest to rest, or a batch of n.
@@ -53,22 +60,19 @@ class Reach:
         via_times: ArrayLike | None = None,
         bar: ArrayLike | None = None,
     ) -> None:
-        parts = {
-            "start": batched("start", start, 2),
-            "target": batched("target", target, 2),
-            "duration": positive("duration", batched("duration", duration)),
-            "via": _NO_VIA if via is None else batched("via", via, "k", 2),
+        origin, end = batched("start", start, 2), batched("target", target, 2)
+        lasts = positive("duration", batched("duration", duration))
+        points = _NO_VIA if via is None else batched("via", via, "k", 2)
+        times = None if via_times is None else batched("via_times", via_times, points.shape[1])
+        along = None if bar is None else _unit_vectors("bar", bar)
+        optional = {
+            name: len(part) for name, part in (("via_times", times), ("bar", along)) if part is not None
         }
-        if via_times is not None:
-            parts["via_times"] = batched("via_times", via_times, parts["via"].shape[1])
-        if bar is not None:
-            direction = batched("bar", bar, 2)
-            length = positive("the length of bar", np.linalg.norm(direction, axis=1, keepdims=True))
-            parts["bar"] = frozen(direction / length)
-        size = batch_size(**{name: len(part) for name, part in parts.items()})
-        assign(self, via_times=None, bar=None, hold=positive("hold", hold, or_zero=True), _size=size)
-        assign(self, **parts)
-        times = self.via_times
+        size = batch_size(
+            start=len(origin), target=len(end), duration=len(lasts), via=len(points), **optional
+        )
+        assign(self, start=origin, target=end, duration=lasts, via=points, via_times=times, bar=along)
+        assign(self, hold=positive("hold", hold, or_zero=True), _size=size)
         if times is not None and (
             (np.diff(times, prepend=0.0) <= 0).any() or (times >= self.duration[:, None]).any()
         ):
@@ -86,7 +90,7 @@ class Reach:
         return cls(origin, origin + step, **options)
 
     def __len__(self) -> int:
-        return vars(self)["_size"]
+        return self.__dict__["_size"]
 
     def __getitem__(self, rows: Any) -> "Reach":
         """Some reaches of the batch."""
@@ -107,7 +111,7 @@ class Reach:
     @property
     def end_time(self) -> float:
         """When the longest movement and its hold are over, s."""
-        return float(self.duration.max() if len(self.duration) > 1 else self.duration[0]) + self.hold
+        return (self.duration.item() if len(self.duration) == 1 else float(self.duration.max())) + self.hold
 
 
 @dataclass(frozen=True, init=False, eq=False)

@@ -149,21 +149,26 @@ class Trajectories:
         return self.hand_position[np.arange(len(self)), -1 - from_end]
 
     @cached_property
-    def _hand(self) -> Array:
+    def hand_state(self) -> Array:
+        """(n, t, 4): the hand's position beside its velocity."""
+        if "hand_position" in self.signals:
+            return np.ascontiguousarray(np.concatenate([self.hand_position, self.hand_velocity], axis=-1))
         assert self.arm is not None
         return hand_states(self.arm, self.state, self._run.workers if self._run else None)
 
     @property
     def hand_position(self) -> Array:
         """(n, t, 2) in m."""
-        return self.signals["hand_position"] if "hand_position" in self.signals else self._hand[..., :2]
+        return self.signals["hand_position"] if "hand_position" in self.signals else self.hand_state[..., :2]
 
     @cached_property
     def hand_velocity(self) -> Array:
         """(n, t, 2) in m/s; by differences where only the position was recorded."""
+        if "hand_position" not in self.signals:
+            return self.hand_state[..., 2:]
         if "hand_velocity" in self.signals:
             return self.signals["hand_velocity"]
-        return np.gradient(self.hand_position, self.time, axis=1) if self.arm is None else self._hand[..., 2:]
+        return np.gradient(self.hand_position, self.time, axis=1)
 
     @property
     def state(self) -> Array:

@@ -35,7 +35,7 @@ def _fractions(segments: int, pieces: int) -> Array:
 
 
 def _knots(path: HandPath, field: Field, pieces: int) -> Array:
-    knots = path.times @ _fractions(path.times.shape[1] - 1, pieces)
+    knots = path.times.dot(_fractions(path.times.shape[1] - 1, pieces))
     if field.pulses.size:
         edges = np.maximum(field.pulses[:, :, :2].reshape(len(field.pulses), -1), 0.0)
         rows = max(len(knots), len(edges))
@@ -46,21 +46,24 @@ def _knots(path: HandPath, field: Field, pieces: int) -> Array:
 def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces: int) -> PolicyTables:
     """Tables for ideal torques. A reach whose fit is not yet exact gets more pieces; the others keep theirs."""
     knots = frozen(_knots(path, field, pieces))
-    feedforward, reference = (np.empty((size, knots.shape[1], TERMS, width)) for width in (2, 4))
+    shape = size, knots.shape[1], TERMS
+    feedforward, reference = np.empty((*shape, 2)), np.empty((*shape, 4))
     start, goal_gains, errors = np.empty((size, 4)), np.empty((size, 1, 2, 2)), np.empty(size)
-    given = (
-        arm.constants,
-        gains[0, 0, :, :2].copy(),
-        *map(frozen, path),
-        knots,
-        field.linear,
-        field.pulses,
-        field.nonlinear(),
-    )
+    world = knots, field.linear, field.pulses, field.nonlinear()
+    given = arm.constants, gains, frozen(path.times), frozen(path.coefficients), *world
 
     def work(first: int, count: int) -> None:
-        scratch = np.empty((SCRATCH_ROWS, WIDTH))
-        fit_tracking(first, count, *given, scratch, start, feedforward, reference, goal_gains, errors)
+        fit_tracking(
+            first,
+            count,
+            *given,
+            np.empty((SCRATCH_ROWS, WIDTH)),
+            start,
+            feedforward,
+            reference,
+            goal_gains,
+            errors,
+        )
 
     run_in_chunks(work, size, 512)
     (rough,) = (errors > _FIT_TOLERANCE).nonzero()
@@ -80,8 +83,9 @@ def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces
         feedforward, reference = (
             np.pad(table, ((0, 0), (0, extra), (0, 0), (0, 0))) for table in (feedforward, reference)
         )
+        knots = np.ascontiguousarray(knots)
         knots[rough], feedforward[rough], reference[rough] = finer.knots, finer.feedforward, finer.reference
-    return PolicyTables(start, np.ascontiguousarray(knots), feedforward, reference, gains, goal_gains)
+    return PolicyTables(start, knots, feedforward, reference, gains, goal_gains)
 
 
 def _require_inside(arm: Arm, path: HandPath) -> None:

@@ -107,7 +107,7 @@ def fit_tracking(
     first: int,
     count: int,
     constants: np.ndarray,
-    stiffness: np.ndarray,
+    gains: np.ndarray,
     path_times: np.ndarray,
     path: np.ndarray,
     knots: np.ndarray,
@@ -191,7 +191,7 @@ def fit_tracking(
             angles = angles[0] + length * travel[0], angles[1] + length * travel[1]
 
         scatter(errors, row, 0, error)
-        springs = gather_tuple(stiffness, 0, 0, 4)
+        springs = gather_tuple(gains, 0, 0, 2) + gather_tuple(gains, 0, 4, 2)
         for axis in range(2):  # a shift of the target moves the final posture by J^-1 times it
             pull = times(springs, solve(jac, (1.0 - axis, 1.0 * axis)))
             scatter(goal_gains, 4.0 * row, axis, pull[0])

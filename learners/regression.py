@@ -2,8 +2,28 @@
 
 import numpy as np
 
-from armsim.kernels.jit import kernel
+from armsim.kernels.jit import kernel, lean_kernel
+from armsim.kernels.lanes import lane, load, spread
 from learners.kalman import decay, update
+
+
+@lean_kernel
+def fill_gram(slopes: np.ndarray, errors: np.ndarray, precision: np.ndarray, gram: np.ndarray) -> None:
+    """The `gram` of (n, p, t, 4) sensitivities and (n, t, 4) errors, for (rows, 4) inverse noise variances."""
+    size, parameters, samples, _ = slopes.shape
+    for subject in range(size):
+        weights = load(precision, min(subject, len(precision) - 1))  # the four coordinates fill the lanes
+        for a in range(parameters):
+            for b in range(a, parameters + 1):
+                first, second = slopes[subject, a], slopes[subject, b] if b < parameters else errors[subject]
+                even, odd = spread(0.0), load(first, samples - 1) * load(second, samples - 1) * (samples % 2)
+                for i in range(0, samples - 1, 2):
+                    even += load(first, i) * load(second, i)
+                    odd += load(first, i + 1) * load(second, i + 1)
+                total = (even + odd) * weights
+                gram[subject, a, b] = gram[subject, b, a] = (
+                    lane(total, 0) + lane(total, 1) + lane(total, 2) + lane(total, 3)
+                )
 
 
 @kernel

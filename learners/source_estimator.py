@@ -19,7 +19,7 @@ from armsim import (
 )
 from armsim.checks import Array, assign, batch_size, batched, one_of, positive
 from learners.base import Context, Observation
-from learners.regression import learn_from_regression
+from learners.regression import fill_gram, learn_from_regression
 
 _ENTRIES = np.eye(4).reshape(4, 2, 2)
 _UNITS = {  # the field that one unit of each parameter stands for
@@ -96,11 +96,11 @@ class SourceEstimator:
         filter that trusts its senses sees from the change of the Jacobian that a robot's field is extrinsic.
     """
 
-    body_variance: Any = 6.5
-    body_curl_ratio: Any = 0.075
+    body_variance: Any = 7.5
+    body_curl_ratio: Any = 0.09
     body_retention: Any = 0.9997
-    world_variance: Any = 14.0
-    world_retention: Any = 0.963
+    world_variance: Any = 16.0
+    world_retention: Any = 0.966
     fast_body_variance: Any = 0.0
     fast_world_variance: Any = 0.0
     fast_retention: Any = 0.7
@@ -108,7 +108,7 @@ class SourceEstimator:
     payload_retention: Any = 0.99
     nondominant_ratio: Any = 35.0
     position_noise: Any = 0.25
-    velocity_noise: Any = 6.5
+    velocity_noise: Any = 6.0
     dominant: str = "right"
 
     def __post_init__(self) -> None:
@@ -226,11 +226,8 @@ class SourceEstimator:
             time[1],
             context.workers,
         )
-        regression = np.concatenate([slopes, (observed.seen - predicted)[:, None]], axis=1)
-        regression *= self._whitening[:, None, None]
-        flat = regression.reshape(*regression.shape[:2], -1)
-        gram = flat @ flat.swapaxes(1, 2)
-        gram *= time[1] / _SAMPLE_INTERVAL
+        gram = np.empty((len(slopes), len(view.directions) + 1, len(view.directions) + 1))
+        fill_gram(slopes, observed.seen - predicted, self._precision * (time[1] / _SAMPLE_INTERVAL), gram)
         informed = self._acting(context) & (observed.feedback & ~context.passive)[:, None]
         new = SourceBelief(belief.mean.copy(), belief.covariance.copy(), np.empty_like(belief.mean))
         learn_from_regression(
@@ -239,9 +236,9 @@ class SourceEstimator:
         return new
 
     @cached_property
-    def _whitening(self) -> Array:
+    def _precision(self) -> Array:
         position, velocity = self.position_noise, self.velocity_noise
-        return 1 / np.column_stack(np.broadcast_arrays(position, position, velocity, velocity))
+        return 1 / np.column_stack(np.broadcast_arrays(position, position, velocity, velocity)) ** 2
 
     def rest(self, belief: SourceBelief, trials: float) -> SourceBelief:
         stationary, retention, _ = self._prior

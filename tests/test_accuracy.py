@@ -187,8 +187,8 @@ def test_sensitivities_equal_central_differences(size):
         paths = simulate(arm, policy, field, 0.8, 0.0005, every=20)
         return np.concatenate([paths.hand_position, paths.hand_velocity], axis=-1)
 
-    nominal, slopes = sensitivity(arm, policy, field, directions, 0.8, dt=0.002)
-    np.testing.assert_allclose(nominal[:, ::5], hand(field), atol=1e-6)
+    nominal, slopes = sensitivity(arm, policy, field, directions, 0.8, dt=0.001)
+    np.testing.assert_allclose(nominal[:, ::10], hand(field), atol=1e-6)
     for k in range(9):
         truth = (hand(field + 1e-4 * directions[k]) - hand(field - 1e-4 * directions[k])) / 2e-4
-        np.testing.assert_allclose(slopes[:, k, ::5], truth, atol=1e-4 * np.abs(truth).max())
+        np.testing.assert_allclose(slopes[:, k, ::10], truth, atol=1e-4 * np.abs(truth).max())

@@ -1,5 +1,7 @@
 """A plain NumPy arm, written from the textbook equations, that shares no code with the package."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.integrate import solve_ivp
 
@@ -68,7 +70,7 @@ class Twin:
 
         state, hands = np.concatenate([self.angles(start), [0, 0]]), np.empty((len(times), 2))
         edges = sorted({0, times[-1], *(t for t in (duration, *breaks) if 0 < t < times[-1])})
-        for span in zip(edges, edges[1:]):
+        for span in pairwise(edges):
             solution = solve_ivp(
                 rate, span, state, "LSODA", args=span, rtol=1e-11, atol=1e-12, dense_output=True
             )

@@ -47,7 +47,7 @@ class NonlinearField(NamedTuple):
 
     bases: np.ndarray  # (k, 3): the preferred velocity and the width of each Gaussian
     addresses: np.ndarray  # (f,) of compiled functions
-    weights: np.ndarray  # (rows, 2 k + f + 1): each basis's force, each function's scale, the clock's offset
+    weights: np.ndarray  # (rows, 2 k + f): each basis's force, then each function's scale
 
 
 @inlined
@@ -125,9 +125,8 @@ def add_nonlinear(
             x + activity * gather(field.weights, at, 2 * k),
             y + activity * gather(field.weights, at, 2 * k + 1),
         )
-    clock = time + gather(field.weights, at, field.weights.shape[1] - 1)
     for k in range(len(field.addresses)):
-        fx, fy = call_force(field.addresses[k], (clock, hand[0], hand[1], velocity[0], velocity[1]))
+        fx, fy = call_force(field.addresses[k], (time + 0.0 * at, hand[0], hand[1], velocity[0], velocity[1]))
         scale = gather(field.weights, at, 2 * len(bases) + k)
         x, y = where(abs(scale) > 0.0, (x + scale * fx, y + scale * fy), (x, y))
     return x, y

@@ -28,6 +28,7 @@ from armsim.kernels.lanes import (
     Mask,
     Real,
     Reals,
+    align_stack,
     any_lane,
     floor,
     gather,
@@ -64,7 +65,6 @@ class Settings(NamedTuple):
     lockstep: bool  # the lanes of a block take the same steps, so that their differences are smooth
     repeats: int  # consecutive reaches that share a policy
     field_repeats: int
-    has_stiffness: bool
     has_inertia: bool
     noise_interval: float  # infinite without noise
     sensed: int
@@ -159,13 +159,14 @@ def integrate(
     `policy` and `feedback` hold the rows from `first_policy` on. `commands` and `forces` are filled unless
     they are empty. `failures` gets a code and a time for each reach.
     """
+    align_stack()
     extras = commands.size + forces.size > 0
     for block in range(first, first + count, WIDTH):
         reach = minimum(lane_numbers() + block, first + count - 1)
         source = floor((reach + 0.5) / settings.repeats)
         row = source - first_policy
         field_row = floor((reach + 0.5) / settings.field_repeats)
-        field = read_linear_field(linear, field_row, settings.has_stiffness, settings.has_inertia)
+        field = read_linear_field(linear, field_row, True, settings.has_inertia)
         world = World(read_body(body), actuator, field, nonlinear, field_row)
         key = stream_key(settings.seed, gather(streams, row_start(streams, reach), 0))
         jump_time, jump_x, jump_y = gather_tuple(jumps, row_start(jumps, source), 0, 3)

@@ -274,3 +274,24 @@ def store(typer: Any, scratch: Any, row: Any, vector: Any) -> Any:
         )
 
     return types.void(scratch, types.intp, vector), emit
+
+
+@intrinsic
+def align_stack(typer: Any) -> Any:
+    """Call this first in a kernel, so that vectors spilled to its stack do not straddle cache lines."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        slot = cgutils.alloca_once(builder, DOUBLES)
+        slot.align = 8 * WIDTH
+        builder.asm(
+            ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True
+        )  # keeps it
+
+    return types.void(), emit
+
+
+def new_scratch(rows: int) -> np.ndarray:
+    """An empty (rows, WIDTH) array whose rows do not straddle cache lines."""
+    memory = np.empty((rows + 1) * WIDTH)
+    skip = -memory.__array_interface__["data"][0] // 8 % WIDTH
+    return memory[skip : skip + rows * WIDTH].reshape(rows, WIDTH)

@@ -1,0 +1,38 @@
+# Each target sets up what it needs in $(VENV). It needs only Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+GENERALIZATION := force-field-adaptation workspace-generalization cross-arm-transfer free-air-aftereffects
+
+.PHONY: figures gallery test lint benchmark
+
+figures: $(VENV)/has-package  ## The four force-field figures, in results/replicate
+	$(BIN)/armsim replicate $(GENERALIZATION)
+
+gallery: $(VENV)/has-package  ## Every replication
+	$(BIN)/armsim replicate
+
+test: $(VENV)/has-test
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/has-package  ## armsim beside its peers, which it installs
+	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-package: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

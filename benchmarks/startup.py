@@ -1,0 +1,77 @@
+"""Whole processes: time to a first result, with the compiled code cached and not, and peak memory."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.harness import Row, best_time, print_rows
+from benchmarks.seeds import NAMES
+
+FIRST_REACH = """
+import numpy as np
+from armsim import Arm, CurlField, Reach, simulate
+from controllers import MinimumJerk
+arm = Arm()
+reach = Reach.center_out(arm.hand_position(np.radians([15, 85])), directions={reaches})
+simulate(arm, MinimumJerk().plan(arm, reach), CurlField(), {options}).endpoint
+"""
+ONE_REACH = FIRST_REACH.format(reaches=1, options="duration=1.0, dt=0.001")
+JAX_REACH = "import numpy as np\nfrom benchmarks.peer_simulators import with_jax\nwith_jax(1, 1000)(np.array([[0.1, 0]]))"
+COMMAND = "from scenarios.cli import main; main()"
+
+
+def run(code: str, *arguments: str, **environment: str) -> tuple[float, float]:
+    """Seconds, and peak memory in MB."""
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(
+        [sys.executable, "-c", code, *arguments], env=os.environ | environment, **quiet
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{code} {arguments} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _limit(work: str, allowed: float, result: tuple[float, float]) -> Row:
+    return Row(work, result[0], "limit", allowed, 1, f"{result[1]:.0f} MB")
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        jax_cache = {
+            "JAX_COMPILATION_CACHE_DIR": f"{folder}/jax",
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        }
+        warm = best_time(lambda: run(ONE_REACH), 5), "JAX", best_time(lambda: run(JAX_REACH, **jax_cache), 5)
+        figures, cold = (
+            (COMMAND, "replicate", *NAMES, "--out", f"{folder}/out"),
+            {"NUMBA_CACHE_DIR": f"{folder}/b"},
+        )
+        everything, comparison = (
+            (COMMAND, "replicate", "--out", f"{folder}/out"),
+            (COMMAND, "compare", "--out", f"{folder}/c"),
+        )
+        rows = [
+            Row("New process to first reach, both caches warm", *warm, 2),
+            _limit("First reach, compiling", 15, run(ONE_REACH, NUMBA_CACHE_DIR=f"{folder}/a")),
+            _limit("The four figures, compiling", 40, run(*figures, **cold)),
+            _limit("The four figures", 30, run(*figures, **cold)),
+            _limit(
+                "A million different reaches' endpoints",
+                60,
+                run(FIRST_REACH.format(reaches=10**6, options='every="end"')),
+            ),
+        ]
+        run(*everything), run(*comparison)
+        return [
+            *rows,
+            _limit("`armsim replicate`", 120, run(*everything)),
+            _limit("`armsim compare`", 15, run(*comparison)),
+        ]
+
+
+if __name__ == "__main__":
+    print_rows(measure())
