@@ -76,7 +76,7 @@ def figure(tables: Tables) -> Figure:
         axes["C"].plot(rows["squared_force"], 100 * rows["total_sd"], linestyle="", **STYLES[str(model)])
     axes["A"].set(xlabel="Left finger above right finger", ylabel="Right finger's share (%)", ylim=(0, 100))
     axes["A"].margins(x=0.15)
-    axes["A"].legend(loc="upper left")
+    fig.legend(loc="outside lower center", ncols=3)
     title(axes["A"], "Shares")
     for _, rows in tables["trade_off"].groupby("pair", sort=False):
         axes["B"].plot(rows["effort"], 100 * rows["right_share"], color=GREY, linewidth=0.8)
