@@ -74,8 +74,9 @@ class SixMuscles(Actuator):
     """The six muscles of Li & Todorov's (2004) arm, with force-length, force-velocity and activation dynamics.
 
     Commands are excitations, which saturate at 0 and 1; the states are the activations, in the order of
-    `names`. `peak_forces` (N) are the package's choice. `rise` and `fall` are time constants in s. Each
-    optimal length is the one that gives the muscle its tabulated range as its joints go from 0 to pi.
+    `names`. `peak_forces` (N) are the package's choice, which matches flexors with extensors. `rise` and
+    `fall` are time constants in s. Each optimal length is the one that gives the muscle its tabulated range
+    as its joints go from 0 to pi.
     """
 
     commands = MUSCLES
@@ -87,7 +88,7 @@ class SixMuscles(Actuator):
 
     def __init__(
         self,
-        peak_forces: ArrayLike = (570, 450, 700, 450, 160, 320),
+        peak_forces: ArrayLike = (350, 700, 480, 500, 300, 320),
         rise: float = 0.050,
         fall: float = 0.066,
     ) -> None:

@@ -59,7 +59,7 @@ class Crocoddyl:
         )
         problem.nthreads = 1
         self.solver = crocoddyl.SolverFDDP(problem)
-        self.guess = crocoddyl.StdVec_VectorX(), crocoddyl.StdVec_VectorX()
+        self.guess = crocoddyl.StdVec_VectorXs(), crocoddyl.StdVec_VectorXs()
         self.guess[0].extend([start] * (steps + 1))
         self.guess[1].extend([np.zeros(2)] * steps)
 

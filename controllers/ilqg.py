@@ -1,51 +1,30 @@
 """Iterative LQG (Todorov & Li 2005): locally optimal feedback control of the nonlinear arm."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from armsim import Arm, Expectation, Field, InputError, Noise, Policy, Reach, TooLargeError
 from armsim.checks import Array, assign, batch_size, frozen, one_of, positive, require_memory, whole
 from armsim.kernels.actuation import MUSCLES
-from armsim.kernels.commands import PolicyTables
 from armsim.linear import LinearPlant
 from armsim.task import as_expectation
 from armsim.threads import run_in_chunks
 from controllers import ilqg_kernel
-from controllers.estimation import delay_ticks, delayed_estimator
-from controllers.ilqg_kernel import (
-    Results,
-    Scratch,
-    Settings,
-    Tasks,
-    count_steps,
-    fill_between,
-    solve_reaches,
-)
+from controllers.estimation import delay_ticks
+from controllers.ilqg_kernel import Job, Results, Scratch, Settings, Tasks, count_steps, solve_reaches
 from controllers.ilqg_model import PARTS, LinearDynamics
+from controllers.ilqg_policy import policy_tables, with_delay
 from controllers.ilqg_solution import ILQGSolution
-from controllers.linearization import dynamics_of, linearize
-from controllers.linearization_kernel import Dynamics
+from controllers.linearization import dynamics_of
 from controllers.smoothest_path import smoothest_path
 
 MOST_STEPS = 100_000
-FULL_EXCITATION = 10.0  # N m; the torque that takes as much effort as exciting one muscle fully
-SENSES = Noise(position=0.005, velocity=0.05, force=0.5, target=0.002)  # for a filter that is given no noise
+FULL_EXCITATION = 30.0  # N m; the torque that takes as much effort as exciting one muscle fully
 
 _ZERO_PAIR, _NO_TIMES, _CERTAIN = (frozen(np.zeros(shape)) for shape in ((1, 2), (1, 0), (1, 4, 4)))
 _NO_NOISE = Noise()
-_CUBIC = np.linalg.inv(np.vander(np.arange(1, PARTS + 1) / PARTS, PARTS + 1, increasing=True)[:, 1:])
-
-
-class _Job(NamedTuple):
-    """The kernel's arguments."""
-
-    blank: tuple[float, ...]
-    dynamics: Dynamics | LinearDynamics
-    settings: Settings
-    tasks: Tasks
-    results: Results
 
 
 @dataclass(frozen=True)
@@ -59,7 +38,7 @@ class ILQG:
     Parameters
     ----------
     effort, accuracy, stillness
-        Per (N m)^2 s, per m^2 and per (m/s)^2. Full excitation of a muscle counts as 10 N m.
+        Per (N m)^2 s, per m^2 and per (m/s)^2. Full excitation of a muscle counts as 30 N m.
     noise
         What the controller expects. Motor noise shapes the path and the gains; all of it shapes the filter.
     delay
@@ -86,7 +65,7 @@ class ILQG:
     stillness: float = 1e3
     noise: Noise | None = None
     delay: float | None = None
-    tone: float = 0.02
+    tone: float = 0.05
     settle: float = 0.2
     dt: float = 0.01
     stepping: Literal["runge-kutta", "semi-implicit euler"] = "runge-kutta"
@@ -138,28 +117,15 @@ class ILQG:
         expectation = as_expectation(expected)
         job = self._job(plant, reach, expectation, warm_start)
         self._run(plant, job, raises=True)
-        tables = self._tables(job)
-        if self.delay is None:
-            return Policy.unchecked(tables, reach, reach.end_time)
-        if not isinstance(plant, Arm):
-            raise InputError("ILQG's delay needs an Arm; on a linear plant use LQG")
-        self._require_whole_steps(reach, "with a delay")
-        # The estimator takes over the feedback of every piece but the last, which has no further ticks.
-        last = (np.diff(np.isfinite(tables.knots), append=False) > 0)[..., None, None]
-        path, commands = tables.reference[:, :, 0], tables.feedforward[:, :, 0]
-        estimator = delayed_estimator(
-            *(
-                plant,
-                path,
-                commands,
-                *linearize(plant, expectation.field, path, commands, self.dt, self.workers),
-            ),
-            *(tables.gains * ~last, tables.goal_gains * ~last, self.dt, self.noise or SENSES, self.delay),
-        )
-        tables = tables._replace(gains=tables.gains * last, goal_gains=tables.goal_gains * last)
+        tables, estimator = policy_tables(job, self.workers), None
+        if self.delay is not None:
+            if not isinstance(plant, Arm):
+                raise InputError("ILQG's delay needs an Arm; on a linear plant use LQG")
+            self._require_whole_steps(reach, "with a delay")
+            tables, estimator = with_delay(tables, plant, expectation.field, self.dt, self.noise, self.delay)
         return Policy.unchecked(tables, reach, reach.end_time, estimator=estimator)
 
-    def _job(self, plant: Any, reach: Reach, expectation: Expectation, guess: ILQGSolution | None) -> _Job:
+    def _job(self, plant: Any, reach: Reach, expectation: Expectation, guess: ILQGSolution | None) -> Job:
         if not isinstance(reach, Reach):
             raise InputError(f"reach must be a Reach, not {reach!r:.60}")
         is_arm = isinstance(plant, Arm)
@@ -180,28 +146,37 @@ class ILQG:
             reach=len(aimed), expected=len(field), uncertainty=len(tasks.uncertainty), noise=len(tasks.noise)
         )
         s, m = plant.states, plant.commands
-        effort, tone = (self.effort * FULL_EXCITATION**2, self.tone) if m == MUSCLES else (self.effort, 0.0)
-        settings = Settings(
-            *(effort, self.accuracy, self.stillness, tone, self.dt, reach.hold, self.settle, noise.interval),
-            plant.shoulder + plant.radii if is_arm else (0.0, 0.0, 0.0, np.inf),
-            *(
-                self.tolerance or (1e-4 if m == MUSCLES else 1e-9),
-                self.iterations,
-                self.stepping != "runge-kutta",
-                guess is not None,
-            ),
-        )
+        settings = self._settings(plant, reach.hold, noise.interval, warm=guess is not None)
         length = 1 + max(count_steps(duration, settings)[3] for duration in set(reach.duration.tolist()))
         if length > MOST_STEPS:
             raise TooLargeError(f"{length:,} steps are past iLQG's limit of {MOST_STEPS:,}; use a longer dt")
         require_memory(16.0 * size * length * (s + 3) * (m + 4), "this batch", "plan fewer reaches at a time")
         results = Results(
-            np.zeros((size, 8)), *(np.zeros((size, length, *shape)) for shape in ((s,), (m,), (m, s), (m, 2)))
+            np.zeros((size, ilqg_kernel.SUMMARY_COLUMNS)),
+            *(np.zeros((size, length, *shape)) for shape in ((s,), (m,), (m, s), (m, 2))),
         )
         if guess is not None:
             _start_from(guess, results)
         dynamics = dynamics_of(plant, field) if is_arm else self._linear(plant, aimed, field, length)
-        return _Job((0.0,) * s, dynamics, settings, tasks, results)
+        return Job((0.0,) * s, dynamics, settings, tasks, results)
+
+    def _settings(self, plant: Arm | LinearPlant, hold: float, noise_interval: float, warm: bool) -> Settings:
+        muscles = plant.commands == MUSCLES
+        return Settings(
+            effort=self.effort * FULL_EXCITATION**2 if muscles else self.effort,
+            accuracy=self.accuracy,
+            stillness=self.stillness,
+            tone=self.tone if muscles else 0.0,
+            dt=self.dt,
+            hold=hold,
+            settle=self.settle,
+            noise_interval=noise_interval,
+            workspace=plant.shoulder + plant.radii if isinstance(plant, Arm) else (0.0, 0.0, 0.0, np.inf),
+            tolerance=self.tolerance or (1e-4 if muscles else 1e-9),
+            iterations=self.iterations,
+            euler=self.stepping != "runge-kutta",
+            warm=warm,
+        )
 
     def _via_times(self, plant: Arm | LinearPlant, reach: Reach) -> Array:
         """The reach's own times of passage, or else those of minimum jerk."""
@@ -233,7 +208,7 @@ class ILQG:
         )
         return LinearDynamics(*(frozen(np.ascontiguousarray(table)) for table in tables))
 
-    def _run(self, plant: Any, job: _Job, raises: bool) -> ILQGSolution:
+    def _run(self, plant: Any, job: Job, raises: bool) -> ILQGSolution:
         def work(first: int, count: int) -> None:
             solve_reaches(first, count, *job, Scratch.beside(job.results))
 
@@ -251,27 +226,11 @@ class ILQG:
                 table[ended] = np.nan
         return solution
 
-    def _tables(self, job: _Job) -> PolicyTables:
-        """Pieces until the hand has settled. The reference is smooth, since the gains act continuously."""
-        summary, states, commands, gains, goal_gains = job.results
-        last, dt = summary[:, ilqg_kernel.SETTLED, None], summary[:, ilqg_kernel.INTERVAL, None]
-        index = np.arange(last.max() + 1)
-        between = np.zeros((len(summary), len(index), PARTS, states.shape[2]))
-        given = job.blank, job.dynamics, job.settings.euler, job.results, between
-        run_in_chunks(lambda first, count: fill_between(first, count, *given), len(summary), 64, self.workers)
-        pieces = np.arange(len(summary))[:, None], np.minimum(index, last).astype(int)
-        path, held, gains, goal_gains = (table[pieces] for table in (states, commands, gains, goal_gains))
-        terms = _CUBIC @ between / (dt ** np.arange(1, PARTS + 1))[:, None, :, None]
-        reference = np.concatenate([path[:, :, None], terms], axis=2)
-        knots = np.where(index <= last, index * dt, np.inf)
-        return PolicyTables(states[:, 0].copy(), knots, held[:, :, None], reference, gains, goal_gains)
-
 
 def _start_from(guess: ILQGSolution, results: Results) -> None:
     if not isinstance(guess, ILQGSolution):
         raise InputError(f"warm_start must be what ILQG.solve returned, not {guess!r:.60}")
-    batch_size(reach=len(results.summary), warm_start=len(guess))
-    if guess.gains.shape[1:] != results.gains.shape[1:] or len(guess) > len(results.summary):
+    if guess.gains.shape[1:] != results.gains.shape[1:] or len(guess) not in (1, len(results.summary)):
         raise InputError(
             f"warm_start's (reaches, steps + 1, commands, states) are {guess.gains.shape}, "
             f"but these problems have {results.gains.shape}"

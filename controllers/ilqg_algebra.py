@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from armsim.kernels.jit import inlined
-from armsim.kernels.lanes import DOUBLES, WIDTH, Real, Reals, load, spread, store
+from armsim.kernels.lanes import DOUBLES, WIDTH, Real, Reals, load, store
 
 
 @intrinsic
@@ -54,9 +54,9 @@ def copy_into(out: np.ndarray, source: np.ndarray, first_row: int, scale: float)
 
 
 @inlined
-def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int) -> None:
-    """out += left' right, in the first `rows` rows."""
-    for i in range(rows):
+def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """out += left' right, in as many rows as both have."""
+    for i in range(min(len(out), left.shape[1])):
         for v in range(right.shape[1] // WIDTH):
             total = _vector(out, i, v)
             for k in range(len(right)):
@@ -74,17 +74,19 @@ def symmetrize(matrix: np.ndarray) -> None:
 @inlined
 def invert_free(out: np.ndarray, matrix: np.ndarray, free: Reals) -> None:
     """The inverse of a positive definite matrix's block where `free` is 1, and zero where it is 0."""
-    copy_into(out, matrix, 0, 1.0)
-    for k in range(len(free)):  # Gauss-Jordan in place; a zero scale wipes row k and column k
-        scale = free[k] / out[k, k]
-        out[k, k] = 1.0
-        for v in range(out.shape[1] // WIDTH):
-            _set_vector(out, k, v, scale * _vector(out, k, v))
-        for i in range(len(free)):
+    size = len(free)
+    for i in range(size):
+        for j in range(size):
+            out[i, j] = matrix[i, j]
+    for k in range(size):  # Gauss-Jordan in place; a zero scale wipes row k and column k
+        scale, out[k, k] = free[k] / out[k, k], 1.0
+        for j in range(size):
+            out[k, j] *= scale
+        for i in range(size):
             if i != k:
-                factor, out[i, k] = spread(out[i, k]), 0.0
-                for v in range(out.shape[1] // WIDTH):
-                    _set_vector(out, i, v, _vector(out, i, v) - factor * _vector(out, k, v))
+                factor, out[i, k] = out[i, k], 0.0
+                for j in range(size):
+                    out[i, j] -= factor * out[k, j]
 
 
 @inlined

@@ -33,10 +33,11 @@ from controllers.ilqg_passes import (
 from controllers.linearization_kernel import Dynamics
 
 CONVERGED, OUT_OF_ITERATIONS, STALLED, NOT_FINITE, TOO_WEAK, UNREACHABLE = range(6)
-COST, EXPECTED_COST, ITERATIONS, STATUS, MISS, STEPS, INTERVAL, SETTLED = range(8)  # columns of a summary
+SUMMARY_COLUMNS = 8
+COST, EXPECTED_COST, ITERATIONS, STATUS, MISS, STEPS, INTERVAL, SETTLED = range(SUMMARY_COLUMNS)
 
 HOLD_UNIT = 0.1  # s; staying off the target for this long costs as much as arriving off it
-LARGEST_MISS = 0.005  # m; muscles that saturate and miss by more are too weak
+LARGEST_MISS = 0.01  # m; muscles that saturate and miss by more are too weak
 _HALVINGS = 10
 _KINK = 0.02  # at a kink of the muscles' equations, the model can promise this share of the cost in vain
 _NEAR = 0.2  # the search is near its end once the model promises less than this share
@@ -82,6 +83,16 @@ class Results(NamedTuple):
     commands: np.ndarray
     gains: np.ndarray
     goal_gains: np.ndarray
+
+
+class Job(NamedTuple):
+    """A batch, in the order that `solve_reaches` takes it."""
+
+    blank: tuple[float, ...]  # as long as the state
+    dynamics: Dynamics | LinearDynamics
+    settings: Settings
+    tasks: Tasks
+    results: Results
 
 
 class Scratch(NamedTuple):
@@ -189,22 +200,24 @@ def _iterate(
     """Improve the path in place. Returns its cost without and with noise, the iterations and the status.
 
     The first models are not exact, since exact ones lead to poor local minima from far away. The very first
-    aims at joint angles. And bounds, which would saturate every muscle and leave no gains, stay out of the
-    backward pass for as long as each iteration halves the cost.
+    is of an arm that stays at rest, even in an unstable field, and aims at joint angles. Bounds, which would
+    saturate every muscle and leave no gains, stay out of them for as long as each iteration halves the cost.
     """
     cost = total = fall = fixed_cost = np.inf
     muscles = len(command_like(problem.blank)) == MUSCLES
     exact, renewal = settings.warm and not muscles, 1.0
-    for iteration in range(settings.iterations + 1):  # the first only follows the guess
-        new_cost, new_total = _line_search(problem, path, law, total, scratch.trial)
-        if new_total < total:
-            cost = new_cost
-            _keep(problem, path, scratch.trial)
-            differentiate(problem, path, scratch.jacobians)
-        elif iteration == 0:
-            return cost, total, 0, NOT_FINITE
-        elif exact:
-            return cost, total + fixed_cost, iteration - 1, CONVERGED if fall < _KINK * total else STALLED
+    for iteration in range(settings.iterations + 1):
+        new_total = np.inf
+        if iteration > 0 or settings.warm:
+            new_cost, new_total = _line_search(problem, path, law, total, scratch.trial)
+            if new_total < total:
+                cost = new_cost
+                _keep(problem, path, scratch.trial)
+            elif total == np.inf:
+                return cost, total, iteration, NOT_FINITE
+            elif exact:
+                return cost, total + fixed_cost, iteration - 1, CONVERGED if fall < _KINK * total else STALLED
+        differentiate(problem, path, scratch.jacobians)
         creeping = exact and new_total > (1.0 - settings.tolerance) * total
         exact = exact or (iteration > 0 and not (muscles and new_total < 0.5 * total))
         last_fall = fall
@@ -246,7 +259,7 @@ def solve_reaches(
     results: Results,
     scratch: Scratch,
 ) -> None:
-    """Solve reaches `first` to `first + count`. `blank` is as long as the state."""
+    """Solve reaches `first` to `first + count`."""
     for row in range(first, first + count):
         start = _pair(tasks.start, row, 0)
         if not (_reachable(settings, start) and _reachable(settings, _pair(tasks.target, row, 0))):
@@ -276,6 +289,7 @@ def solve_reaches(
             set_row(scratch.offsets, k, filled(command, 0.0))
             if not settings.warm:
                 set_row(path.commands, k, command)
+                set_row(path.states, k + 1, state)
         law = Law(scratch.offsets, results.gains[row], results.goal_gains[row])
         cost, expected_cost, iterations, status = _iterate(problem, settings, path, law, scratch)
         miss = _miss(problem, row_of(path.states, arrival, blank), _pair(tasks.bar, row, 0))

@@ -153,24 +153,28 @@ def _add_state_cost(
     for i in range(2):
         columns[i, 0] += costs[DETOUR + i]
         columns[i, 1 + i], costs[DETOUR + i] = -costs[FOLLOWS_GOAL], 0.0
-    add_product(weighted, weights, sensitivity, 4)
-    add_product(value, weighted, sensitivity, 4)
-    add_product(slopes, weighted, columns, 4)
+    add_product(weighted, weights, sensitivity)
+    add_product(value, weighted, sensitivity)
+    add_product(slopes, weighted, columns)
     return _half_form(costs, DOUBT, columns[2, 0], columns[3, 0])
 
 
 @inlined
 def _weigh_doubt(
-    problem: Problem, costs: np.ndarray, hessian: np.ndarray, force: int, renewal: float
+    problem: Problem, costs: np.ndarray, step: np.ndarray, carried: np.ndarray, renewal: float
 ) -> None:
     """E[dB' S dB], where S is the cost-to-go's curvature in a force on the hand."""
+    force = len(problem.blank) + len(command_like(problem.blank))
     for entry in range(4):
-        total = 0.0
-        for i in range(2):
-            for j in range(2):
+        costs[DOUBT + entry] *= 1.0 - renewal
+    for i in range(2):
+        for j in range(2):
+            curvature = 0.0
+            for k in range(len(step)):
+                curvature += step[k, force + i] * carried[k, force + j]
+            for entry in range(4):
                 covariance = problem.uncertainty[4 * (2 * i + entry // 2) + 2 * j + entry % 2]
-                total += hessian[force + i, force + j] * covariance
-        costs[DOUBT + entry] += renewal * (problem.persistence * total - costs[DOUBT + entry])
+                costs[DOUBT + entry] += renewal * problem.persistence * curvature * covariance
 
 
 @inlined
@@ -207,16 +211,15 @@ def backward(
             noise_cost += _add_state_cost(problem, k + 1, row_of(path.states, k + 1, blank), value, slopes)
         symmetrize(value)
         step, carried = local_zeros(blank, everything), local_zeros(blank, everything)
-        hessian, first_order = local_zeros(everything, everything), local_zeros(everything, _SLOPES)
-        for i in range(s):
-            set_row(step, i, read_like(jacobians, (k * s + i) * step.shape[1], everything))
-        add_product(carried, value, step, s)
-        add_product(hessian, step, carried, s + m + 2)
-        add_product(first_order, step, slopes, s + m)
+        hessian, first_order = local_zeros(blank + like, everything), local_zeros(blank + like, _SLOPES)
+        copy_into(step, jacobians[k], 0, 1.0)
+        add_product(carried, value, step)
+        add_product(hessian, step, carried)
+        add_product(first_order, step, slopes)
 
         costs, command = problem.costs[k], row_of(path.commands, k, like)
         if doubtful:
-            _weigh_doubt(problem, costs, hessian, s + m, renewal)
+            _weigh_doubt(problem, costs, step, carried, renewal)
         curvature, inverse, gradient = local_zeros(like, like), local_zeros(like, like), command
         for i in range(m):
             costs[NOISE + i] += renewal * (proportional * hessian[s + i, s + i] - costs[NOISE + i])
@@ -235,8 +238,8 @@ def backward(
         pull, responses = local_zeros(like, _SLOPES), local_zeros(like, _SLOPES)
         copy_into(coupling, hessian, s, -1.0)
         copy_into(pull, first_order, s, -1.0)
-        add_product(gains, inverse, coupling, m)
-        add_product(responses, inverse, pull, m)
+        add_product(gains, inverse, coupling)
+        add_product(responses, inverse, pull)
         set_row(law.offsets, k, change)
         for i in range(m):
             fall -= 0.5 * change[i] * (gradient[i] + remaining[i])
@@ -247,6 +250,6 @@ def backward(
         copy_into(coupling, hessian, s, 1.0)
         copy_into(value, hessian, 0, 1.0)
         copy_into(slopes, first_order, 0, 1.0)
-        add_product(value, coupling, gains, s)
-        add_product(slopes, coupling, responses, s)
+        add_product(value, coupling, gains)
+        add_product(slopes, coupling, responses)
     return fall, noise_cost, fixed_cost

@@ -78,7 +78,7 @@ class ILQGSolution:
 
     @property
     def iterations(self) -> np.ndarray:
-        """(n,) improvements on the first guess."""
+        """(n,) improvements on the warm start, or on staying at rest."""
         return self.results.summary[:, ilqg_kernel.ITERATIONS].astype(int)
 
     @property
