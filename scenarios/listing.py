@@ -1,6 +1,7 @@
 """What there is to choose from, by the names that files and flags use."""
 
 import inspect
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -9,30 +10,37 @@ from learners.catalog import LEARNERS
 from scenarios.controller_choice import CONTROLLERS, controller_form
 from scenarios.replication import find_replication, replication_names
 from scenarios.study.subject import learner_form
-from scenarios.study.tables import Form
 from scenarios.study.world import FIELDS
 
-GROUPS = ("replications", "controllers", "learners", "fields")
+
+def _replication(name: str) -> tuple[str, Iterable[str]]:
+    replication = find_replication(name)
+    return replication.title, replication.settings.model_fields
 
 
-def _row(name: str, group: str) -> tuple[str, str, str]:
-    if group == "replications":
-        replication = find_replication(name)
-        return name, replication.title, ", ".join(replication.settings.model_fields)
-    form: Form
-    if group == "controllers":
-        form, description = controller_form(name), CONTROLLERS[name]
-    elif group == "learners":
-        form, description = learner_form(name, rotates=False), LEARNERS[name].description
-    else:
-        form = FIELDS[name]
-        description = str(inspect.getdoc(form.make)).splitlines()[0].replace("`", "").removesuffix(".")
-    return name, description, ", ".join(form.keys)
+def _controller(name: str) -> tuple[str, Iterable[str]]:
+    return CONTROLLERS[name], controller_form(name).keys
+
+
+def _learner(name: str) -> tuple[str, Iterable[str]]:
+    return LEARNERS[name].description, learner_form(name, rotates=False).keys
+
+
+def _field(name: str) -> tuple[str, Iterable[str]]:
+    summary = str(inspect.getdoc(FIELDS[name].make)).splitlines()[0]
+    return summary.replace("`", "").removesuffix("."), FIELDS[name].keys
+
+
+GROUPS = {
+    "replications": (replication_names(), _replication),
+    "controllers": (list(CONTROLLERS), _controller),
+    "learners": (list(LEARNERS), _learner),
+    "fields": (list(FIELDS), _field),
+}
 
 
 def listing(group: str) -> pd.DataFrame:
     """The name, a description and the keys of each member of one of `GROUPS`."""
-    names = dict(zip(GROUPS, (replication_names(), CONTROLLERS, LEARNERS, FIELDS)))[
-        one_of("list", group, GROUPS)
-    ]
-    return pd.DataFrame([_row(name, group) for name in names], columns=["name", "description", "keys"])
+    names, describe = GROUPS[one_of("list", group, GROUPS)]
+    rows = [(name, text, ", ".join(keys)) for name, (text, keys) in zip(names, map(describe, names))]
+    return pd.DataFrame(rows, columns=["name", "description", "keys"])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from armsim.errors import InputError
-from scenarios.gallery import replicate
+from scenarios.gallery import Replicated, replicate
 from scenarios.reaches import run_reaches
 from scenarios.study.document import Source, changed, read_settings
 from scenarios.study.run import run_study
@@ -22,9 +22,9 @@ def rerun(
     workers: int | None = None,
     progress: Callable[[str, float], None] = lambda task, fraction: None,
 ) -> Any:
-    """Run an experiment file or any result's `settings.json`, and return what its own function returns.
+    """Run an experiment file or a result's `settings.json`, and return what its own function returns.
 
-    `settings` changes it first, by dotted key.
+    `settings` changes it first, by dotted key. A comparison or a fit is repeated by its own command.
     """
     command, saved = read_settings(source)
     changes = settings or {}
@@ -33,8 +33,7 @@ def rerun(
         case ["run"]:
             return run_study(source, out, settings=changes, **shared)
         case ["sweep"]:
-            experiment, vary = (as_table(saved.get(key), key) for key in ("experiment", "vary"))
-            return sweep(experiment, vary, out, studies=saved.get("studies", 1), settings=changes, **shared)
+            return sweep(source, out=out, settings=changes, **shared)
         case ["reach"]:
             return run_reaches(changed(saved, changes), out, workers=workers)
         case ["replicate", name]:
@@ -42,16 +41,14 @@ def rerun(
             return replicate(name, out, seed=own.pop("seed", 0), settings=own, **shared)
         case ["replicate"]:
             saved.pop("seed", None)
-            results = {}
+            results: dict[str, Replicated] = {}
             for name, entry in saved.items():
                 own = changed(
                     {"seed": as_table(entry, name).get("seed")} | entry.get("settings", {}), changes
                 )
                 results |= replicate(name, out, seed=own.pop("seed", 0), settings=own, **shared)
             return results
-    raise InputError(
-        f"{source} is from `armsim {command}`; the page beside it has the command that repeats it"
-    )
+    raise InputError(f"these settings are repeated by `armsim {command} {source}`")
 
 
 def failures_of(result: Any) -> list[str]:

@@ -37,9 +37,10 @@ def command(monkeypatch, capsys, tmp_path):
 
 def test_the_flags_of_a_reach_mean_the_same_as_python(command):
     status, _, _ = command(
-        "reach -o a --posture-deg 50,80 --side left --distance 0.08 --duration 0.3 --directions-deg 90 --seed 4 "
-        "--controller minimum-jerk,damping=[[3,1],[1,3]] --field curl --expected curl,strength=5 --repeats 2 "
-        "--field pulse,force=[1,2],start=0.1,duration=0.05 --noise additive=0.1 --set arm.payload=0.5 --gif"
+        "reach -o a --posture-deg 50,80 --side left --distance 0.08 --duration 0.3 --directions-deg 90 "
+        "--seed 4 --controller minimum-jerk,damping=[[3,1],[1,3]] --field curl --expected curl,strength=5 "
+        "--field pulse,force=[1,2],start=0.1,duration=0.05 --noise additive=0.1 "
+        "--repeats 2 --set arm.payload=0.5 --gif"
     )
     arm = Arm(side="left", payload=0.5)
     start = arm.hand_position(np.radians([50, 80]))

@@ -104,6 +104,15 @@ def test_a_file_gives_the_numbers_of_the_same_design_in_python(tmp_path):
     assert set(study.trials.query("phase == 'one'")["direction_deg"]) == {90, 180}
 
 
+def test_counterbalanced_groups_are_averaged_apart():
+    both = {"phases.field.field": {"kind": "counterbalanced", "fields": ["curl", "-curl"]}}
+    result = run_study(CURL | {"learner": "source-estimator"}, subjects=4, settings=both)
+    learned = result.estimates.query("trial == 9").set_index("group")["B_12"]
+    assert learned[1] < 0 < learned[0]
+    assert "standard, group 1" in [line.get_gid() for line in result.figure().axes[0].lines]
+    assert result.figure("estimates").axes[0].get_ylabel().endswith("group 0")
+
+
 def test_a_rotation_is_in_degrees_and_follows_the_closed_form():
     trials = run_study(ROTATION, subjects=1).trials
     learned = 30 * 0.2 / 0.3 * (1 - 0.7 ** np.arange(21))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -25,6 +26,7 @@ MOST_ROWS = 20_000_000  # subjects times trials
 IN_PERTURBATION_UNIT = ("perturbation", "response", "error")  # of the columns of `trials.csv`
 
 _UNITS = {"rotation": "deg", "shift": "m", "field": "share of field", "number": "own unit"}
+_MOST_GROUPS = 4
 _ONLY_ON_THE_ARM = ("controller", "noise", "subject", "timing", "trajectories")
 
 
@@ -76,7 +78,7 @@ class Study:
                 f"{MOST_ROWS:,} trials in all"
             )
         self.rotates, self.unit = self.experiment.kinds[0] == "rotation", _UNITS[self.experiment.kinds[0]]
-        body = document | {"arm": {} if isinstance(file.arm, bool) else file.arm}
+        body: Document = document | {"arm": {} if isinstance(file.arm, bool) else file.arm}
         self.reader = SubjectReader(body, file.modules, self.rotates)
         self.subject = self.reader.typical
         parts = PARTS if self.on_arm else ("learner",)
@@ -94,6 +96,12 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study {self.file.title!r}: {self.file.subjects} subjects, {self.experiment.trials} trials>"
+
+    @property
+    def groups(self) -> int:
+        """How many counterbalanced groups are averaged apart. Subject k is in group k modulo this."""
+        rows = math.lcm(*(len(condition.field) for condition in self.experiment.conditions))
+        return rows if rows <= _MOST_GROUPS else 1
 
     def _saved_phases(self) -> list[str]:
         asked, names = self.file.trajectories, [phase.name for phase in self.experiment.phases]
@@ -128,7 +136,7 @@ def read_experiment_file(source: Source, settings: Mapping[str, Any] | None = No
         raise InputError(f"{source} holds the settings of `armsim {command}`, not an experiment")
     document = changed(document, settings or {})
     folder = document.get("modules", ".")
-    if not isinstance(folder, str) or "\0" in folder:
+    if not isinstance(folder, str):
         raise InputError(f"modules must be the path of a folder, not {folder!r:.60}")
     beside = Path() if isinstance(source, Mapping) else Path(source).parent
     return document | {"modules": str((beside / folder).resolve())}

@@ -1,8 +1,8 @@
 """An experiment file as plain values, and changes to it by dotted key."""
 
 import json
-import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +17,7 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 
 MOST_BYTES = 4 * 2**20
 MOST_DEPTH = 16
+LARGEST = 2**63
 
 
 def plain(value: Any, key: str = "", depth: int = 0) -> Any:
@@ -35,10 +36,11 @@ def plain(value: Any, key: str = "", depth: int = 0) -> Any:
         return [plain(part, inside(key, number), depth + 1) for number, part in enumerate(value, 1)]
     if not isinstance(value, str | int | float):
         raise InputError(f"{key} must be a number, text, true or false, or a list or table of them")
-    if (isinstance(value, int) and abs(value) >= 2**63) or (
-        isinstance(value, float) and not math.isfinite(value)
-    ):
-        raise InputError(f"{key} must be a finite number that fits in 64 bits")
+    if isinstance(value, str):
+        if re.search("[\0\ud800-\udfff]", value):
+            raise InputError(f"{key} has a character that is not text")
+    elif not abs(value) < LARGEST:
+        raise InputError(f"{key} must be a finite number, of size below {LARGEST:.2g}")
     return value
 
 

@@ -19,7 +19,6 @@ from scenarios.study.outcome import half_width
 
 MOST_POINTS = 1000  # of a curve; longer experiments are averaged in bins
 MOST_PANELS = 12
-_MOST_GROUPS = 4
 _MOST_NAMED = 16
 
 
@@ -82,7 +81,7 @@ def learning_curves(study: Study, trials: pd.DataFrame) -> Figure:
         if trials["adaptation_index"].notna().any():
             measures.append(("adaptation_index", 1.0, "Adaptation index"))
     width = math.ceil(experiment.trials / MOST_POINTS)
-    groups = len(experiment.template) if len(experiment.template) <= _MOST_GROUPS else 1
+    groups = study.groups
     ends = np.cumsum([phase.trials for phase in experiment.phases])
     table = trials.assign(
         bin=(trials["trial"] - 1) // width * width + (width + 1) / 2,
@@ -116,7 +115,7 @@ def hand_paths(study: Study, results: Results) -> Figure:
     across = min(len(phases), 3 if len(phases) in (5, 6, 9) else 4)
     down = math.ceil(len(phases) / across)
     size = min(PAGE_WIDTH / across, 2.6)
-    figure = Figure(figsize=(max(size * across, 3.2), (size + 0.1) * down + 0.4), layout="constrained")
+    figure = Figure(figsize=(max(size * across, 3.2), (size + 0.1) * down + 0.6), layout="compressed")
     axes = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
     colors, first = {"first reaches": VERMILION, "last reaches": BLUE}, 0
     for ax, phase in zip(axes, phases):
@@ -141,8 +140,14 @@ def hand_paths(study: Study, results: Results) -> Figure:
 
 
 def estimate_curves(study: Study, estimates: pd.DataFrame) -> Figure:
-    """The cohort's mean of each state that ever moves. The source estimator has a panel for each source."""
-    states = estimates.set_index("trial").iloc[:: math.ceil(len(estimates) / (5 * MOST_POINTS))]
+    """Each state that ever moves, in the first group. The source estimator has a panel for each source."""
+    if "group" in estimates:
+        estimates = estimates[estimates["group"] == estimates["group"].iloc[0]]
+    states = (
+        estimates.drop(columns="group", errors="ignore")
+        .set_index("trial")
+        .iloc[:: math.ceil(len(estimates) / (5 * MOST_POINTS))]
+    )
     moving = [name for name in states if states[name].any()] or list(states)
     one_number = getattr(study.subject.learner, "one_number", False)
     label = f"Estimate ({study.unit})" if one_number else "Estimate"
@@ -156,6 +161,6 @@ def estimate_curves(study: Study, estimates: pd.DataFrame) -> Figure:
             named = {"gid": name, "linestyle": "-" if index < len(COLORS) else "--"}
             ax.plot(states[name], **named if len(names) <= _MOST_NAMED else {"color": BLUE, "linewidth": 0.4})
         _mark_phases(ax, study.experiment, named=ax is axes[0])
-        ax.set_ylabel(label)
+        ax.set_ylabel(f"{label}, group {estimates['group'].iloc[0]}" if "group" in estimates else label)
         _legend(ax)
     return figure

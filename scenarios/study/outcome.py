@@ -16,12 +16,12 @@ from scenarios.study.tables import StrictSettings
 class Selection(StrictSettings):
     """Some of each subject's trials."""
 
-    phase: str | None = Setting(None, description="By default the last one with a perturbation")
+    phase: str | None = Setting(default=None, description="By default the last one with a perturbation")
     condition: str | None = Setting(
-        None, description='"standard", or a probe such as "catch"; by default all'
+        default=None, description='"standard", or a probe such as "catch"; by default all'
     )
-    first: int | None = Setting(None, ge=1, description="Only the first so many of these trials")
-    last: int | None = Setting(None, ge=1, description="Only the last so many")
+    first: int | None = Setting(default=None, ge=1, description="Only the first so many of these trials")
+    last: int | None = Setting(default=None, ge=1, description="Only the last so many")
 
     def within(self, experiment: Experiment, key: str) -> "Selection":
         """The same with its phase named, once its names are known to be the experiment's."""
@@ -65,10 +65,10 @@ class Outcome(Selection):
     """Each subject's mean of a column of `trials.csv` over some trials, less that over some others."""
 
     column: str | None = Setting(
-        None, description='"lateral_error" in a field on the arm, or else "response"'
+        default=None, description='"lateral_error" in a field on the arm, or else "response"'
     )
-    minus: Selection | None = Setting(None, description="Trials whose mean is subtracted")
-    versus: float = Setting(0.0, description="The value that the t test compares the subjects with")
+    minus: Selection | None = Setting(default=None, description="Trials whose mean is subtracted")
+    versus: float = Setting(default=0.0, description="The value that the t test compares the subjects with")
 
     def settled(self, experiment: Experiment, on_arm: bool) -> "Outcome":
         """The same with nothing left to a default."""
@@ -79,7 +79,7 @@ class Outcome(Selection):
 
     def of(self, trials: pd.DataFrame) -> pd.Series:
         """The outcome by subject."""
-        column = one_of("outcome.column", self.column, trials.select_dtypes("floating").columns)
+        column = one_of("outcome.column", self.column, trials.select_dtypes(float).columns)
         return self.means(trials, column) - (self.minus.means(trials, column) if self.minus else 0.0)
 
     def describe(self) -> str:

@@ -77,15 +77,22 @@ class StudyResults:
 
     @cached_property
     def estimates(self) -> pd.DataFrame | None:
-        """The cohort's mean of each of the learner's states before each trial, if it has any."""
+        """The mean of each of the learner's states before each trial, in each counterbalanced group."""
         states, learner = self.results.history.get("mean"), self.study.subject.learner
         if learner is None or states is None or not states.size:
             return None
-        mean = states.mean(axis=0).reshape(states.shape[1], -1)
-        names = getattr(learner, "state_names", None) or [f"state_{i + 1}" for i in range(mean.shape[1])]
+        states = states.reshape(*states.shape[:2], -1)
+        names = getattr(learner, "state_names", None) or [f"state_{i + 1}" for i in range(states.shape[2])]
         if self.study.rotates and getattr(learner, "one_number", False):
-            mean, names = np.degrees(mean), [f"{name}_deg" for name in names]
-        return pd.DataFrame(mean, pd.RangeIndex(1, len(mean) + 1, name="trial"), names).reset_index()
+            states, names = np.degrees(states), [f"{name}_deg" for name in names]
+        groups = (self.study.file.first_subject + np.arange(len(states))) % self.study.groups
+        trials = np.arange(1, states.shape[1] + 1)
+        means = {
+            group: pd.DataFrame(states[groups == group].mean(axis=0), trials, names)
+            for group in np.unique(groups)
+        }
+        table = pd.concat(means, names=["group", "trial"]).reset_index()
+        return table if self.study.groups > 1 else table.drop(columns="group")
 
     def summary(self) -> pd.DataFrame:
         """The outcome's mean over subjects, with its 95% interval."""

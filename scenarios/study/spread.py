@@ -13,7 +13,7 @@ from scenarios.schedule import Schedule
 from scenarios.settings import validate
 from scenarios.study.document import Document
 from scenarios.study.subject import SubjectReader
-from scenarios.study.tables import Numbers, StrictSettings, as_table, blaming
+from scenarios.study.tables import Numbers, StrictSettings, as_table, blaming, is_numeric
 
 MOST_DRAWS = 200  # for one subject
 
@@ -52,7 +52,7 @@ class Spread:
 
     def _read(self, part: str, name: str, value: Any) -> _Varied:
         key, table, form = f"spread.{part}.{name}", self._reader.tables[part], self._reader.forms[part]
-        numeric = [n for n in table if form.type_of(n) is not int and np.array(table[n]).dtype.kind in "if"]
+        numeric = [n for n in table if form.type_of(n) is not int and is_numeric(table[n])]
         if not numeric:
             raise InputError(f"{key}: this {part} has no numbers to vary")
         one_of(f"key in spread.{part}", name, numeric)
@@ -85,7 +85,7 @@ class Spread:
         changes: Document = {}
         for key, values in draws.items():
             part, name = key.split(".")
-            changes.setdefault(part, {})[name] = (values[rows] if self.batched else values[rows][0]).tolist()
+            changes.setdefault(part, {})[name] = values[rows] if self.batched else values[rows][0].tolist()
         return changes
 
     def draw(self, schedule: Schedule) -> Draws:
@@ -124,7 +124,7 @@ class Spread:
 
 def columns_of(draws: Draws) -> dict[str, Array]:
     """A column for each drawn number. The entries of a list are numbered from 1."""
-    columns = {}
+    columns: dict[str, Array] = {}
     for key, values in draws.items():
         flat = values.reshape(len(values), -1).T
         columns |= {key: flat[0]} if len(flat) == 1 else {f"{key}.{i}": row for i, row in enumerate(flat, 1)}

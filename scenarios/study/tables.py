@@ -22,10 +22,14 @@ from scenarios.settings import Settings, validate
 from scenarios.study.document import Document, plain
 
 
-def _numbers(value: Any) -> Any:
+def is_numeric(value: Any) -> bool:
     if isinstance(value, list):
-        return [_numbers(part) for part in value]
-    if type(value) not in (int, float):
+        return all(map(is_numeric, value))
+    return type(value) in (int, float, np.ndarray)
+
+
+def _numbers(value: Any) -> Any:
+    if not is_numeric(value):
         raise ValueError(f"input should be a number or a list of numbers, not {value!r:.60}")
     return value
 

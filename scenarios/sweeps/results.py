@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from armsim.files import write_csv
 from armsim.plots import COLORS, GREY
@@ -81,7 +81,7 @@ class SweepResults:
         return described.pop() if len(described) == 1 else "the outcome"
 
     def enough_subjects(self, power: float = USUAL_POWER) -> list[str]:
-        """If the sweep has the power for several cohorts: the smallest that is enough, at each other point."""
+        """In words, the smallest of the varied `subjects` with this power, at each of the other values."""
         if self.studies == 1 or "subjects" not in self.grid:
             return []
         enough: dict[str, list[int]] = {}
@@ -124,7 +124,8 @@ class SweepResults:
             shown = slice(None, None, math.ceil(lines / 12))
             names = [f"{label(value)!s:.40}" for value in self.grid[others[0]]]
             legend: dict[str, Any] = {"title": others[0], "ncols": 6 if max(map(len, names)) < 9 else 2}
-            figure.legend(axes[0].containers[shown], names[shown], loc="outside lower center", **legend)
+            handles: Any = axes[0].containers
+            figure.legend(handles[shown], names[shown], loc="outside lower center", **legend)
         return figure
 
     def _draw_panel(self, ax: Axes, numbers: np.ndarray, measure: str) -> None:
@@ -168,7 +169,7 @@ class SweepResults:
                 [save_figure(self._draw, stage)],
                 self.table if failures else self.table.drop(columns="error"),
                 warnings,
-                f"armsim run {RECORD} --out again",
+                f"armsim sweep {RECORD} --out again",
                 ["sweep.csv", "figure.pdf", RECORD],
             )
             introduction = f"A sweep of {len(self.rows):,} cells{studies}; {len(failures) or 'none'} failed."
@@ -182,7 +183,7 @@ def _spelled(point: dict[str, Any]) -> str:
 def _lay_out(ax: Axes, values: list[Any]) -> np.ndarray:
     """Where each value lies on the x axis: on a linear or a logarithmic scale, or in a row of names."""
     if not all(type(value) in (int, float) for value in values):
-        names = [textwrap.fill(str(label(value)), 70 // len(values) + 6, max_lines=4) for value in values]
+        names = [textwrap.fill(str(label(value)), 45 // len(values) + 4, max_lines=5) for value in values]
         ax.set_xticks(range(len(values)), names, rotation=90 * (len(values) > 6))
         ax.set_xlim(-0.5, len(values) - 0.5)
         return np.arange(len(values))
@@ -190,5 +191,7 @@ def _lay_out(ax: Axes, values: list[Any]) -> np.ndarray:
     if len(x) > 2 and x.min() > 0 and x.max() > 20 * x.min() and np.median(x) < 0.25 * x.max():
         ax.set_xscale("log")
     elif all(type(value) is int for value in values):
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.xaxis.set_major_locator(
+            FixedLocator(values) if len(x) <= 8 and len(set(np.diff(x))) < 2 else MaxNLocator(integer=True)
+        )
     return x

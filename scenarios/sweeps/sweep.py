@@ -12,7 +12,8 @@ from armsim.checks import whole
 from armsim.threads import available_cores
 from scenarios.report.folder import require_usable
 from scenarios.study.design import Study, portable, read_experiment_file
-from scenarios.study.document import Document, Source, changed, given
+from scenarios.study.document import Document, Source, changed, given, read_settings
+from scenarios.study.tables import as_table
 from scenarios.sweeps.cells import Cell, Store, run_cell, structure, warm_up
 from scenarios.sweeps.grid import checked_grid, points
 from scenarios.sweeps.results import Row, SweepResults
@@ -24,10 +25,10 @@ MOST_PROCESSES = 256
 
 def sweep(
     source: Source,
-    vary: Mapping[str, Iterable[Any]],
+    vary: Mapping[str, Iterable[Any]] | None = None,
     out: str | os.PathLike[str] | None = None,
     *,
-    studies: int = 1,
+    studies: int | None = None,
     subjects: int | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -42,18 +43,22 @@ def sweep(
     Parameters
     ----------
     source, subjects, seed, settings
-        As for `run_study`.
+        As for `run_study`. A sweep's own `settings.json` also gives `vary` and `studies`.
     vary
         The values of each dotted key: `{"learner.rate": [0.1, 0.2], "subjects": [8, 16]}`.
     out
         The folder to write. Cells are kept there as they finish, and are not run again.
     studies
-        Independent cohorts in each cell. With more than one, the table has the power of a t test.
+        Independent cohorts in each cell, by default one. With more, the table has the power of a t test.
     workers, scheduler
         The count of local processes (by default one for each core), or the address of a Dask scheduler.
     """
+    command, saved = read_settings(source)
+    if command == "sweep":
+        source, vary = as_table(saved.get("experiment"), "experiment"), vary or saved.get("vary")
+        studies = saved.get("studies") if studies is None else studies
     document = read_experiment_file(source, {**(settings or {}), **given(subjects=subjects, seed=seed)})
-    grid, studies = checked_grid(vary), whole("studies", studies)
+    grid, studies = checked_grid(vary or {}), 1 if studies is None else whole("studies", studies)
     processes = available_cores() if workers is None else whole("workers", workers)
     if out is not None:
         require_usable(out, "sweep")

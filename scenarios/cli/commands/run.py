@@ -8,7 +8,7 @@ from scenarios.cli.terminal import Assignments, Out, Workers, print_table, worki
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="An experiment file, or the settings.json of any result.")],
+    file: Annotated[Path, typer.Argument(help="An experiment file, or the settings.json of a result.")],
     out: Out = Path("results/run"),
     subjects: Subjects = None,
     trajectories: Annotated[

@@ -10,21 +10,22 @@ _ROWS_SHOWN = 40
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="An experiment file.")],
+    file: Annotated[Path, typer.Argument(help="An experiment file, or the settings.json of a sweep.")],
     vary: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option(
             metavar="KEY=VALUES", help="A key and its values, as 4,8,16 or START:STOP:STEP; repeatable."
         ),
-    ],
+    ] = None,
     out: Out = Path("results/sweep"),
     outcome: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="The column of trials.csv.", show_default="the file's"),
     ] = None,
     studies: Annotated[
-        int, typer.Option(help="Independent cohorts in each cell; several give the power.")
-    ] = 1,
+        int | None,
+        typer.Option(help="Independent cohorts in each cell; several give the power.", show_default="1"),
+    ] = None,
     subjects: Subjects = None,
     assignments: Assignments = None,
     seed: FileSeed = None,
@@ -45,7 +46,7 @@ def command(
     with working() as report:
         results = sweep(
             file,
-            parse_grid(vary),
+            parse_grid(vary or []),
             out,
             studies=studies,
             settings=settings,
