@@ -18,6 +18,8 @@ from armsim.fields import (
     StiffnessField,
     ViscousField,
 )
+from armsim.linear import LinearPlant
+from armsim.linear_plants import Eye, PointMass, SprungObject, TwoHands
 from armsim.noise import Noise
 from armsim.policy import Policy
 from armsim.sensitivity import sensitivity
@@ -27,8 +29,9 @@ from armsim.trajectories import Trajectories
 
 __all__ = [
     "Arm", "ArmsimError", "BasisField", "Channel", "ConstantForce", "ConvergenceError", "CurlField",
-    "CustomField", "DivergenceError", "Estimator", "Expectation", "Field", "IdealTorque", "InertialField",
-    "InputError", "JointViscousField", "Noise", "Policy", "Pulse", "Reach", "SixMuscles", "StiffnessField",
-    "TargetJump", "TooLargeError", "TorqueFilter", "Trajectories", "ViscousField", "advance", "metrics",
-    "sensitivity", "simulate",
+    "CustomField", "DivergenceError", "Estimator", "Expectation", "Eye", "Field", "IdealTorque",
+    "InertialField", "InputError", "JointViscousField", "LinearPlant", "Noise", "PointMass", "Policy",
+    "Pulse", "Reach", "SixMuscles", "SprungObject", "StiffnessField", "TargetJump", "TooLargeError",
+    "TorqueFilter", "Trajectories", "TwoHands", "ViscousField", "advance", "metrics", "sensitivity",
+    "simulate",
 ]  # fmt: skip
