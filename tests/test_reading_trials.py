@@ -7,6 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
+import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from learning_twin import long_frame, study
@@ -214,6 +215,42 @@ def test_matlab_matrices_structs_and_tables(tmp_path):
     scipy.io.savemat(path, DATA)
     with pytest.raises(InputError, match="--transpose"):
         read_trials(path)
+
+
+MATLAB_VALUES = st.recursive(
+    st.sampled_from(
+        [
+            1.0,
+            "text",
+            2j,
+            np.zeros((0, 0)),
+            np.arange(6.0),
+            np.ones((6, 2)),
+            np.ones((2, 2, 2)),
+            np.ones(6, bool),
+            np.array(["ab", "cd"]),
+            np.arange(6, dtype=np.uint8),
+            scipy.sparse.eye(6),
+        ]
+    ),
+    lambda values: (
+        st.dictionaries(st.sampled_from(["response", "perturbation", "id", "x"]), values, min_size=1)
+        | st.lists(values, max_size=3).map(lambda items: np.fromiter(items, object, len(items)))
+        | st.lists(st.tuples(values, values), max_size=3).map(
+            lambda items: np.array(items, [("response", object), ("perturbation", object)])
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=100)
+@given(st.dictionaries(st.sampled_from(["response", "perturbation", "data"]), MATLAB_VALUES))
+def test_any_variables_give_a_result_or_an_input_error(saved, variables):
+    scipy.io.savemat(path := saved(b"", "data.mat"), variables)
+    read_or_refuse(path)
+    read_or_refuse(path, variable="data.x")
+    read_or_refuse(variables)
 
 
 @pytest.mark.parametrize(("module", "name"), [("matio", "a.mat"), ("python_calamine", "a.xlsx")])

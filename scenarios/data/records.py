@@ -44,10 +44,12 @@ def _split(value: Any, along_rows: bool) -> list[np.ndarray | None]:
 
 
 def _anchor(name: str, fields: Mapping[str, Any], wanted: Sequence[str]) -> str:
-    for column in wanted[:1]:
-        if found := matches(column, fields):
-            return found[0]
-    raise InputError(f"{name} has no field {wanted[0]!r}; name one of {listed(list(fields), 30)}")
+    if found := matches(wanted[0], fields):
+        return found[0]
+    raise InputError(
+        f"{name} has no field {wanted[0]!r} (it has {listed(list(fields), 30)}); "
+        "name it with --response, or for trajectories with x="
+    )
 
 
 def _from_fields(name: str, fields: Fields, wanted: Sequence[str]) -> Table:
@@ -87,7 +89,7 @@ def from_arrays(name: str, arrays: Mapping[Any, Any], wanted: Sequence[str], alo
         fields = {str(key): _split(value, along_rows) for key, value in arrays.items()}
     except ValueError:
         raise InputError(f"{name} must hold vectors, matrices or lists of vectors") from None
-    if not any(matches(column, fields) for column in wanted[:1]) and fields:
+    if fields and not matches(wanted[0], fields):
         series = {key: parts[0] for key, parts in fields.items() if len(parts) == 1 and parts[0] is not None}
         if len(series) == len(fields) and len({len(column) for column in series.values()}) == 1:
             return from_frame(name, pd.DataFrame(series), wanted)  # a column for each subject
@@ -115,7 +117,7 @@ def from_frame(name: str, frame: pd.DataFrame, wanted: Sequence[str]) -> Table:
         for column, values in columns.items()
         if values.dtype == object and not all(map(pd.api.types.is_scalar, values))
     }
-    if any(matches(column, nested) for column in wanted[:1]):
+    if matches(wanted[0], nested):
         return _from_fields(
             name, {key: list(map(_series, values)) for key, values in columns.items()}, wanted
         )
@@ -190,7 +192,12 @@ def read_matlab(path: Path, wanted: Sequence[str], variable: str | None, transpo
 
 
 def _single(item: Any) -> Any:
-    return item.item() if np.size(item) == 1 and isinstance(item, np.ndarray) else item
+    """MATLAB's 1 x 1 number or word as a plain one."""
+    return (
+        item.item()
+        if isinstance(item, np.ndarray) and item.size == 1 and item.dtype.kind in "fiubU"
+        else item
+    )
 
 
 def from_matrix(name: str, series: np.ndarray, wanted: Sequence[str]) -> Table:

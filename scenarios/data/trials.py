@@ -47,15 +47,14 @@ def _table(source: Source, layout: Layout, scheduled: bool) -> Table:
     return table.where(layout.where).without(layout.ignore)
 
 
-def _require_trials_along_series(data: Numbered, perturbation: str) -> None:
-    """A matrix that is the other way round reads as many short series, each with one perturbation."""
-    if data.table.record and len(data.groups) > data.numbers.max():
-        values = np.nan_to_num(data.table.parse(perturbation)[0])
-        if not any(np.ptp(values[rows]) for _, rows in data.groups.values()):
-            raise InputError(
-                f"{data.table.name} reads as {len(data.groups)} subjects with {data.numbers.max()} trials; "
-                "if its matrices are the other way round, use --transpose"
-            )
+def _require_trials_along_series(data: Numbered, conditions: Array) -> None:
+    """A matrix that is the other way round reads as many short series, each with a constant schedule."""
+    many = data.table.record and len(data.groups) > data.numbers.max()
+    if many and not any(np.ptp(conditions[rows], axis=0).any() for _, rows in data.groups.values()):
+        raise InputError(
+            f"{data.table.name} reads as {len(data.groups)} subjects with {data.numbers.max()} trials; "
+            "if its matrices are the other way round, use --transpose"
+        )
 
 
 def _each_series(
@@ -135,6 +134,13 @@ def _counts(subjects: tuple[Series, ...]) -> str:
     )
 
 
+def _settings(source: Source, schedule: Source | None, layout: Layout) -> dict[str, Any]:
+    """The options, and the files if the trials can be read again from files alone."""
+    sources = {"data": source} | ({} if schedule is None else {"schedule": schedule})
+    paths = {key: str(Path(p).resolve()) for key, p in sources.items() if isinstance(p, str | PathLike)}
+    return (paths if len(paths) == len(sources) else {}) | layout.model_dump(exclude_defaults=True)
+
+
 def read_trials(source: Source, schedule: Source | None = None, **options: Any) -> Trials:
     """Read the trials of a study from a file, a data frame, or arrays with a row for each subject.
 
@@ -150,9 +156,9 @@ def read_trials(source: Source, schedule: Source | None = None, **options: Any) 
     data = Numbered.of(table, subject, trial_columns(table, layout.trial), layout.last_trial)
     file = None if schedule is None else ScheduleFile(schedule, layout, data)
     columns = file.columns if file else ScheduleColumns.of(table, layout)
-    if not file:
-        _require_trials_along_series(data, columns.perturbation)
     conditions = file or read_conditions(data.table, columns, layout)
+    if not isinstance(conditions, ScheduleFile):
+        _require_trials_along_series(data, conditions)
 
     taken = {table.record, response, *subject, *data.trial}
     taken |= set(map(table.find, [*columns.roles.values(), *layout.where]))
@@ -177,8 +183,4 @@ def read_trials(source: Source, schedule: Source | None = None, **options: Any) 
         _counts(subjects),
         _SIGNS[layout.sign or "opposite"],
     ]
-    sources = {"data": source, "schedule": schedule}
-    paths = {
-        key: str(Path(path).resolve()) for key, path in sources.items() if isinstance(path, str | PathLike)
-    }
-    return Trials(subjects, tuple(reading), tuple(warnings), paths | layout.model_dump(exclude_defaults=True))
+    return Trials(subjects, tuple(reading), tuple(warnings), _settings(source, schedule, layout))

@@ -74,10 +74,11 @@ def subjects_figure(courses: list[pd.DataFrame]) -> Figure:
     figure = Figure(figsize=(PAGE_WIDTH, height))
     grid = figure.add_gridspec(rows, columns, wspace=0.08, hspace=0.3, **margins)
     every = pd.concat(courses)
-    values = np.r_[
-        every.response.quantile([0.001, 0.999]), every.prediction, -every.perturbation * every.closed_loop
-    ]
-    low, high = values.min(), values.max()
+    curves = every.filter(["prediction", "slow", "fast"]).assign(
+        ideal=-every.perturbation * every.closed_loop
+    )
+    values = np.r_[every.response.quantile([0.001, 0.999]), curves.to_numpy().ravel()]
+    low, high = np.nanmin(values), np.nanmax(values)
     margin = 0.05 * (high - low) or 1.0
     limits = {"xlim": (every.trial.min() - 1, every.trial.max() + 1), "ylim": (low - margin, high + margin)}
     for index, course in enumerate(courses):

@@ -107,8 +107,11 @@ def command(
     print(*map(_printable, fits.warnings), f"Open {out / 'index.html'}", sep="\n")
 
 
-def _ends(bounds: Any) -> Any:
-    return bounds.replace(",", ":").split(":") if isinstance(bounds, str) else bounds
+def _ends(bounds: object) -> list[str]:
+    ends = str(bounds).strip("[]").replace(",", ":").split(":")
+    if len(ends) != 2:
+        raise typer.BadParameter(f"expected NAME=LOW:HIGH, but got the range {bounds}", param_hint="--bound")
+    return [end.strip() for end in ends]
 
 
 def _printable(line: str) -> str:
