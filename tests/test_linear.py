@@ -165,6 +165,14 @@ def test_rest_is_an_equilibrium(plant):
     np.testing.assert_allclose(paths.hand_position - [0.1, 0.2], 0.0, atol=1e-12)
 
 
+def test_repeats_are_the_same_in_any_number():
+    plant, noise = PointMass(), Noise(0.1, 0.3, position=0.01)
+    policy = Policy(np.zeros(8), [0.0], [[[1.0, 2.0], [3.0, 0.0]]], gains=np.eye(2, 8), duration=0.1)
+    many, few = (simulate(plant, policy, noise=noise, seed=1, repeats=count).state for count in (37, 18))
+    np.testing.assert_array_equal(many[:18], few)
+    assert len(np.unique(many[:, -1, 0])) == 37
+
+
 def test_divergence_raises_or_marks_its_rows():
     plant, field = PointMass(), StiffnessField([np.zeros((2, 2)), 4000 * np.eye(2)], [0.01, 0])
     with pytest.raises(DivergenceError, match=r"reach 1 diverged at 0\.09"):

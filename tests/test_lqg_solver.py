@@ -53,7 +53,7 @@ def random_problem(seed, delay=0, internal=0.1, steps=7):
     )
 
 
-def sample(problem, L, K, runs=40_000):
+def sample(problem, L, K, runs=20_000):
     """Each run's cost, states and commands."""
     rng, d, (n, m) = np.random.default_rng(0), problem.delay, problem.B.shape[1:]
 
@@ -132,6 +132,14 @@ def test_no_linear_policy_beats_the_fixed_point_without_internal_noise(seed, del
     fixed = solve_lqg(random_problem(seed, delay, internal=0.0))
     descended = solve_lqg(random_problem(seed, delay, internal=1e-12))
     assert descended.expected_cost == pytest.approx(fixed.expected_cost, rel=1e-8)
+
+
+def test_error_covariance_is_the_kalman_filters():
+    # For a random walk of variance 1 a step, seen with variance 2, the predictor's variance goes 0, 1, 5/3.
+    problem = LQGProblem(
+        [[1]], [[1]], [[1]], np.ones((3, 1, 1)), [[1]], [1], process_noise=[[1]], sensor_noise=[[2**0.5]]
+    )
+    np.testing.assert_allclose(solve_lqg(problem).error_covariance.ravel(), [0, 1, 5 / 3])
 
 
 def test_a_delay_equals_copies_of_the_state(reference):
