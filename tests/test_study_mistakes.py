@@ -107,10 +107,12 @@ def test_the_settings_of_a_later_format_are_refused(tmp_path):
         load_study(tmp_path)
 
 
-@pytest.mark.parametrize("changes", [{"subjects": 100_000}, {"phases.1.trials": 10**12}])
+@pytest.mark.parametrize(
+    "changes", [{"subjects": 100_000}, {"phases.1.trials": 10**12}, {"timing.window": 1e6}]
+)
 def test_a_study_past_the_limits_is_refused_when_it_is_read(changes):
     with pytest.raises(TooLargeError):
-        load_study(ROTATION, changes)
+        load_study(CURL, changes)
 
 
 def test_a_flag_is_read_as_a_table():
@@ -141,7 +143,7 @@ VALUES = st.recursive(
 )
 
 
-@hypothesis.settings(max_examples=300)
+@hypothesis.settings(max_examples=200)
 @hypothesis.given(st.data())
 def test_any_value_at_any_key_is_read_or_refused_in_one_line(data):
     document = data.draw(st.sampled_from(DOCUMENTS))

@@ -22,6 +22,7 @@ from scenarios.version import __version__
 
 MOST_SUBJECTS = 100_000
 MOST_ROWS = 20_000_000  # subjects times trials
+MOST_SAMPLES = 100_000  # of one reach
 
 IN_PERTURBATION_UNIT = ("perturbation", "response", "error")  # of the columns of `trials.csv`
 
@@ -77,6 +78,8 @@ class Study:
                 f"{file.subjects:,} subjects of {self.experiment.trials:,} trials are past the limit of "
                 f"{MOST_ROWS:,} trials in all"
             )
+        if self.experiment.window / self.experiment.interval > MOST_SAMPLES:
+            raise TooLargeError(f"timing: a reach's window may be at most {MOST_SAMPLES:,} intervals long")
         self.rotates, self.unit = self.experiment.kinds[0] == "rotation", _UNITS[self.experiment.kinds[0]]
         body: Document = document | {"arm": {} if isinstance(file.arm, bool) else file.arm}
         self.reader = SubjectReader(body, file.modules, self.rotates)
