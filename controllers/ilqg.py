@@ -70,7 +70,7 @@ class ILQG:
     dt: float = 0.01
     stepping: Literal["runge-kutta", "semi-implicit euler"] = "runge-kutta"
     tolerance: float | None = None
-    iterations: int = 200
+    iterations: int = 500
     workers: int | None = None
 
     def __post_init__(self) -> None:
