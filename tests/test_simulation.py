@@ -134,6 +134,14 @@ def test_an_estimator_acts_exactly_its_delay_late():
     np.testing.assert_allclose(paths.command[0, 4:20], -paths.joint_angles[0, :16])
 
 
+def test_internal_noise_is_drawn_only_in_a_noisy_run():
+    jittery = Estimator([[0]], [[0, 0]], [[0]], np.zeros((1, 6)), [[0]], [[1], [0]], internal_noise=[[0.5]])
+    policy = Policy.from_samples([0.7, 1.5, 0, 0], 0.01, np.zeros((20, 2)), estimator=jittery)
+    assert not simulate(ARM, policy, record="command").command.any()
+    commands = simulate(ARM, policy, dt=0.01, noise=Noise(), repeats=500, seed=0, record="command").command
+    assert commands[:, 1:20, 0].std() == pytest.approx(0.5, rel=0.03)
+
+
 def test_the_hand_follows_a_target_jump():
     paths = simulate(ARM, POLICY, jump=TargetJump(0.2, [0.01, 0]), duration=4.0)
     np.testing.assert_allclose(paths.target, REACH.target + [0.01, 0])

@@ -147,6 +147,7 @@ def tick_filter(
     piece: Real,
     key: Real,
     due: Mask,
+    noisy: bool,
 ) -> None:
     """Sense, update the estimate and set the held command, in the lanes that have reached a knot."""
     rows, commands, size = _layout_for(state), len(command_like(state)), feedback.memory.shape[1]
@@ -163,8 +164,8 @@ def tick_filter(
         store(scratch, sensed + len(state) + i, goal[i] + load(scratch, rows.sensor_error + len(state) + i))
     for i in range(0, feedback.draws, 2):
         first, second = normal_pair(key, piece * _TICK + (_INTERNAL_COUNTER + i // 2))
-        store(scratch, draws + i, first)
-        store(scratch, draws + i + 1, second)
+        store(scratch, draws + i, first * (1.0 if noisy else 0.0))
+        store(scratch, draws + i + 1, second * (1.0 if noisy else 0.0))
     for i in range(memory + size, rows.work + feedback.size):
         store(scratch, i, 0.0)
 

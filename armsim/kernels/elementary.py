@@ -88,11 +88,30 @@ def _lanes_exp(x: Real) -> Real:
     return _power_of_two(doublings) * _horner(_EXP, x - doublings * _LN2_HIGH - doublings * _LN2_LOW)
 
 
-def _lanes_log(x: Real) -> Real:
+@inlined
+def _series_log(x: Real, series: tuple[float, ...]) -> Real:
     doublings = _binary_exponent(x * math.sqrt(2))
     mantissa = x * _power_of_two(-doublings)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    return doublings * _LN2_HIGH + (doublings * _LN2_LOW + ratio * _horner(_ATANH, ratio * ratio))
+    return doublings * _LN2_HIGH + (doublings * _LN2_LOW + ratio * _horner(series, ratio * ratio))
+
+
+def _lanes_log(x: Real) -> Real:
+    return _series_log(x, _ATANH)
+
+
+@inlined
+def rough_log(x: Real) -> Real:
+    """The logarithm of Lanes to nine digits, which is all that a 32-bit random number has."""
+    return _series_log(x, _ATANH[-5:])
+
+
+@inlined
+def rough_sincos(angle: Real) -> tuple[Real, Real]:
+    """The sine and cosine to eight digits, between -pi and pi."""
+    square = 0.25 * angle * angle
+    sine, cosine = angle * _horner(_SINE[-7:], square), _horner(_COSINE[-7:], square)  # 2 sin and cos of half
+    return sine * cosine, 1.0 - 0.5 * sine * sine
 
 
 def _overload_unary(function: Any, on_lanes: Any = None) -> None:

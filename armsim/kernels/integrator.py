@@ -160,7 +160,7 @@ def integrate(
     they are empty. `failures` gets a code and a time for each reach.
     """
     align_stack()
-    extras = commands.size + forces.size > 0
+    extras, noisy = commands.size + forces.size > 0, settings.noise_interval < np.inf
     for block in range(first, first + count, WIDTH):
         reach = minimum(lane_numbers() + block, first + count - 1)
         source = floor((reach + 0.5) / settings.repeats)
@@ -178,7 +178,7 @@ def integrate(
         time = next_event = knot = next_knot = failure = failed_at = zero
         origin = gather(origins, row_start(origins, source), 0)
         piece, tick = spread(-1.0), floor((origin + SIMULTANEOUS) / settings.noise_interval) - 1.0
-        next_tick = spread(0.0 if settings.noise_interval < np.inf else np.inf)
+        next_tick = spread(0.0 if noisy else np.inf)
         limit = spread(settings.dt)
         sample, until_sample = 0, 0 if settings.every <= settings.steps else settings.steps
 
@@ -202,7 +202,7 @@ def integrate(
                         next_knot = _knot(policy.knots, row, piece + 1.0)
                         load_piece(scratch, state, policy, row, piece)
                         if len(feedback.links):
-                            tick_filter(scratch, state, goal, policy, feedback, row, piece, key, reached)
+                            tick_filter(scratch, state, goal, policy, feedback, row, piece, key, reached, noisy)
                     hold_offsets(scratch, state, goal, policy, row, piece)
                     push, next_edge = add_pulses(field.force, pulses, field_row, origin + time)
                     next_event = minimum(minimum(next_knot, next_tick), next_edge - origin)

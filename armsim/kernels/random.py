@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from armsim.kernels.elementary import log, sincos
+from armsim.kernels.elementary import rough_log, rough_sincos
 from armsim.kernels.jit import inlined, lean_kernel
 from armsim.kernels.lanes import (
     DOUBLES,
@@ -73,8 +73,8 @@ def _uniform_pair(typer: Any, key: Any, counter: Any) -> Any:
 def normal_pair(key: Real, counter: Real) -> tuple[Real, Real]:
     """Two independent standard normal draws for each lane (Box-Muller). `counter` is a whole number."""
     size, turn = _uniform_pair(key, counter)
-    radius = sqrt(-2.0 * log(size))
-    sine, cosine = sincos(2 * math.pi * turn)
+    radius = sqrt(-2.0 * rough_log(size))
+    sine, cosine = rough_sincos(2 * math.pi * turn - math.pi)
     return radius * cosine, radius * sine
 
 

@@ -22,7 +22,7 @@ TARGETS, DURATION = 8, 0.6
 
 
 class DirectionSettings(Settings):
-    subjects: int = Field(16, ge=1, le=200, description="Each has an order of targets and catch trials")
+    subjects: int = Field(32, ge=1, le=200, description="Each has an order of targets and catch trials")
     trials: int = Field(192, ge=96, le=1000, description="In the field; one in six is a catch trial")
     rate: float = Field(0.32, gt=0, le=1.5, description="Of the bases")
     width: float = Field(0.15, ge=0.05, le=1, description="SD of a basis, m/s")
@@ -98,9 +98,7 @@ def claims(tables: Tables) -> list[Claim]:
     return [
         Claim.at_least("share_at_180_over_90_deg", share["model", 180] / share["model", 90], 1.2),
         *(
-            Claim.near(
-                f"share_at_{angle}_deg", share["model", angle], round(sum(span) / 2, 3), 0.025, DONCHIN
-            )
+            Claim.between(f"share_at_{angle}_deg", share["model", angle], *span, round(sum(span) / 2, 3), DONCHIN)
             for angle, span in PEOPLE.items()
         ),
         Claim.at_most("one_lobe_share_at_180_over_90_deg", share["rival", 180] / share["rival", 90], 0.9),
