@@ -117,9 +117,7 @@ def pack_filter(
     links, weights = [], []
     leading = np.broadcast_shapes(*(matrix.shape[:2] for _, _, matrix in blocks))
     for target, source, matrix in blocks:
-        columns, rows = np.nonzero(
-            matrix.any(axis=(0, 1)).T
-        )  # by column: neighbours then write to different rows
+        rows, columns = np.nonzero(matrix.any(axis=(0, 1)))
         links.append(np.column_stack([target + rows, source + columns]))
         weights.append(np.broadcast_to(matrix[:, :, rows, columns], (*leading, len(rows))))
     tables = np.concatenate(links, dtype=np.int64), np.concatenate(weights, axis=2), memory

@@ -35,7 +35,7 @@ def noise_table(noise: Noise, states: int, bodies: int) -> Array:
 
 def _sparse(*blocks: Array) -> linear.Sparse:
     matrix = np.concatenate(blocks, axis=2)
-    columns, rows = np.nonzero(matrix.any(axis=0).T)  # by column: neighbours then write to different rows
+    rows, columns = np.nonzero(matrix.any(axis=0))
     return linear.Sparse(
         np.column_stack([rows, columns]).copy(), np.ascontiguousarray(matrix[:, rows, columns])
     )

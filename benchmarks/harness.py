@@ -45,7 +45,9 @@ def print_rows(rows: Sequence[Row]) -> None:
     """Print a Markdown table."""
     print("| Work | armsim | Beside | Its time | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|---|")
     for row in rows:
-        target = "" if row.target is None else f"{row.target:g}x{'' if row.ratio >= row.target else ', missed'}"
+        target = (
+            "" if row.target is None else f"{row.target:g}x{'' if row.ratio >= row.target else ', missed'}"
+        )
         times = _duration(row.seconds), row.peer, _duration(row.peer_seconds)
         ratio = f"{row.ratio:,.0f}x" if row.ratio >= 100 else f"{row.ratio:.3g}x"
         print("| " + " | ".join((row.work, *times, ratio, target, row.accuracy)) + " |", flush=True)

@@ -6,6 +6,7 @@ It returns a function from (n, 2) displacements to (n, steps, 4) states, at ever
 import contextlib
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from benchmarks import peer_arm as arm
 
 Simulator = Callable[[np.ndarray], np.ndarray]
+THREADS = ThreadPoolExecutor(2)
 REST = (*arm.POSTURE, 0.0, 0.0)
 
 
@@ -63,14 +65,29 @@ def load_jax() -> Any:
     return jax
 
 
-def jax_reach(jax: Any, move: Any, steps: int, expected: Any = (), actual: Any = ()) -> Any:
-    """(steps, 4, ...) states. The whole plan is one vectorised call, and only the steps are scanned."""
-    xp = jax.numpy
-    time = (xp.arange(2 * steps + 1) / (2 * steps)).reshape(-1, *[1] * xp.ndim(move[0]))
+def jax_reach(
+    jax: Any, move: Any, steps: int, expected: Any = (), actual: Any = (), fused: bool = False
+) -> Any:
+    """(steps, 4, ...) states. The whole plan is one vectorised call, and only the steps are scanned.
+
+    One `fused` expression for a step is fastest for a single reach. For a batch XLA then recomputes the early
+    stages for every output, and keeping each stage's rates is many times faster.
+    """
+    xp, h = jax.numpy, 1 / steps
+    time = (xp.arange(2 * steps + 1) * (h / 2)).reshape(-1, *[1] * xp.ndim(move[0]))
     plan = xp.stack(arm.drive(xp, time, *move, *expected), axis=1)
+    tableau = h * xp.array([0, 0.5, 0.5, 1]), h / 6 * xp.array([1, 2, 2, 1])
 
     def advance(state: Any, plans: Any) -> Any:
-        following = xp.stack(arm.step(xp, state, plans, 1 / steps, *actual))
+        def stage(carried: Any, given: Any) -> Any:
+            rate = xp.stack(arm.rates(xp, state + given[0] * carried[0], given[2], *actual))
+            return (rate, carried[1] + given[1] * rate), None
+
+        if fused:
+            following = xp.stack(arm.step(xp, state, plans, h, *actual))
+        else:
+            drives = xp.stack([plans[0], plans[1], plans[1], plans[2]])
+            following = jax.lax.scan(stage, (0 * state, state), (*tableau, drives), unroll=True)[0][1]
         return following, following
 
     start = xp.stack([xp.full_like(move[0], value) for value in REST])
@@ -78,9 +95,18 @@ def jax_reach(jax: Any, move: Any, steps: int, expected: Any = (), actual: Any =
 
 
 def with_jax(size: int, steps: int) -> Simulator:
+    """Slices of a batch on two threads, which is faster than leaving the threads to XLA."""
     jax = load_jax()
-    compiled = jax.jit(lambda moves: jax_reach(jax, moves.T, steps))
-    return lambda moves: np.asarray(compiled(moves)).transpose(2, 0, 1)
+    compiled = jax.jit(lambda moves: jax_reach(jax, moves.T, steps, fused=size == 1))
+
+    def run(moves: np.ndarray) -> np.ndarray:
+        return np.asarray(compiled(moves)).transpose(2, 0, 1)
+
+    return (
+        run
+        if size == 1
+        else lambda moves: np.concatenate(list(THREADS.map(run, np.array_split(moves, size // 256))))
+    )
 
 
 def with_scipy(size: int, steps: int, tolerance: float = 1e-9) -> Simulator:
@@ -151,7 +177,13 @@ def with_motornet(size: int, steps: int) -> Simulator:
     skeleton = motornet.skeleton.TwoDofArm(
         m1=arm.M1, m2=arm.M2, l1g=arm.C1, l2g=arm.C2, i1=arm.I1, i2=arm.I2, l1=arm.L1, l2=arm.L2
     )
-    skeleton.build(timestep=1 / steps, pos_lower_bound=[-9, -9], pos_upper_bound=[9, 9])
+    skeleton.build(
+        timestep=1 / steps,
+        pos_lower_bound=[-9, -9],
+        pos_upper_bound=[9, 9],
+        vel_lower_bound=[-99, -99],
+        vel_upper_bound=[99, 99],
+    )
     gains = torch.tensor(
         np.hstack([np.reshape(arm.K, (2, 2)), np.reshape(arm.V, (2, 2))]).T, dtype=torch.float32
     )

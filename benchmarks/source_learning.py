@@ -8,7 +8,7 @@ import numpy as np
 from armsim import Arm, ViscousField
 from benchmarks import peer_arm
 from benchmarks.harness import Row, best_time, print_rows
-from benchmarks.peer_simulators import jax_reach, load_jax
+from benchmarks.peer_simulators import THREADS, jax_reach, load_jax
 from learners import SourceEstimator
 from scenarios.experiment import Experiment, Phase, Subject
 from scenarios.loop import run_experiment
@@ -47,7 +47,12 @@ def with_jax() -> Callable[[np.ndarray], np.ndarray]:
     compiled = jax.jit(
         jax.vmap(lambda directions: jax.lax.scan(trial, (xp.zeros(8), stationary), directions)[1])
     )
-    return lambda directions: np.asarray(compiled(directions))
+
+    def run(directions: np.ndarray) -> np.ndarray:
+        halves = np.array_split(directions, min(len(directions), 2))
+        return np.concatenate(list(THREADS.map(lambda half: np.asarray(compiled(half)), halves)))
+
+    return run
 
 
 def _row(subjects: int, trials: int, target: float) -> Row:

@@ -18,7 +18,7 @@ from controllers.tracking import track
 STIFFNESS = (15.0, 6.0), (6.0, 16.0)  # N m/rad
 DAMPING = (2.3, 0.9), (0.9, 2.4)  # N m s/rad
 
-_PLANNED_AT_ONCE = 8192  # larger batches are planned as they run
+_PLANNED_AT_ONCE = 2048  # larger batches are planned as they run, so that their tables stay in the cache
 
 
 @dataclass(frozen=True)

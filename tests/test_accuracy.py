@@ -74,7 +74,7 @@ def test_the_default_step_holds_a_micrometre(size, duration, direction, curl, dr
     )
     field = ViscousField(matrix) + Pulse([4, -3], onset, 0.0731)
     paths = simulate(arm, JERK.plan(arm, Reach(start, target, duration)), field, duration + 0.1, every=10)
-    force = lambda t, x, v: matrix @ v + np.array([4, -3]) * (onset <= t < onset + 0.0731)  # noqa: E731
+    force = lambda t, x, v: matrix @ v + np.array([4, -3]) * (onset <= t < onset + 0.0731)
     truth = Twin(arm).reach(JERK, start, target, duration, paths.time, force, (onset, onset + 0.0731))
     assert np.abs(paths.hand_position[0] - truth).max() < 1e-6
 

@@ -6,7 +6,7 @@ from twin import Twin
 
 from armsim import Arm, InputError
 
-pairs = lambda low, high: st.tuples(st.floats(low, high), st.floats(low, high))  # noqa: E731
+pairs = lambda low, high: st.tuples(st.floats(low, high), st.floats(low, high))
 arms = st.builds(
     Arm,
     lengths=pairs(0.15, 0.45),

@@ -34,7 +34,7 @@ def test_it_is_the_textbook_extended_kalman_filter():
     used = [i for i, name in enumerate(learner.state_names) if "left" not in name]
     mean, stationary = np.zeros(8), results.history["covariance"][0, 0][np.ix_(used, used)]
     covariance, kept = stationary, np.repeat([learner.body_retention, learner.world_retention], 4)
-    believed = lambda p: JointViscousField(p[:4].reshape(2, 2)) + ViscousField(p[4:].reshape(2, 2))  # noqa: E731
+    believed = lambda p: JointViscousField(p[:4].reshape(2, 2)) + ViscousField(p[4:].reshape(2, 2))
     for trial in results.trials.head(3).itertuples():
         policy = MinimumJerk().plan(
             ARM, Reach.center_out([trial.start_x, trial.start_y], 0.1, [trial.direction]), believed(mean)

@@ -170,13 +170,14 @@ def tick_filter(
         store(scratch, i, 0.0)
 
     weights = piece_start(feedback.weights, row, piece)
-    for link in range(len(feedback.links)):
-        target, source = rows.work + feedback.links[link, 0], rows.work + feedback.links[link, 1]
-        store(
-            scratch,
-            target,
-            load(scratch, target) + gather(feedback.weights, weights, link) * load(scratch, source),
-        )
+    link, links = 0, feedback.links
+    while link < len(links):  # neighbours with one target are summed in a register
+        target = links[link, 0]
+        total = load(scratch, rows.work + target)
+        while link < len(links) and links[link, 0] == target:
+            total += gather(feedback.weights, weights, link) * load(scratch, rows.work + links[link, 1])
+            link += 1
+        store(scratch, rows.work + target, total)
 
     for i in range(size):
         store(scratch, memory + i, where(due, load(scratch, memory + size + i), load(scratch, memory + i)))

@@ -202,7 +202,9 @@ def integrate(
                         next_knot = _knot(policy.knots, row, piece + 1.0)
                         load_piece(scratch, state, policy, row, piece)
                         if len(feedback.links):
-                            tick_filter(scratch, state, goal, policy, feedback, row, piece, key, reached, noisy)
+                            tick_filter(
+                                scratch, state, goal, policy, feedback, row, piece, key, reached, noisy
+                            )
                     hold_offsets(scratch, state, goal, policy, row, piece)
                     push, next_edge = add_pulses(field.force, pulses, field_row, origin + time)
                     next_event = minimum(minimum(next_knot, next_tick), next_edge - origin)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armsim.kernels.jit import inlined, lean_kernel
-from armsim.kernels.lanes import WIDTH, Real, gather, load, store
+from armsim.kernels.lanes import WIDTH, Real, Reals, gather, load, store
 
 GROUPS = 4  # vector registers in a row; more would push the scratch array out of the fastest cache
 REPEATS = GROUPS * WIDTH
@@ -76,10 +76,23 @@ def add_row(block: Block, target: int, weight: float, source: int) -> None:
             write(block, target, group, read(block, target, group) + weight * read(block, source, group))
 
 
+@inlined
+def _read_row(block: Block, row: int) -> Reals:
+    return read(block, row, 0), read(block, row, 1), read(block, row, 2), read(block, row, 3)
+
+
 @lean_kernel
 def add_links(
     block: Block, targets: int, sources: int, links: np.ndarray, weights: np.ndarray, at: int
 ) -> None:
     """Add a sparse matrix, whose weights start at the flat index `at`, times one vector to another."""
-    for link in range(len(links)):
-        add_row(block, targets + links[link, 0], gather(weights, at, link), sources + links[link, 1])
+    link = 0
+    while link < len(links):  # neighbours with one target are summed in registers
+        target = links[link, 0]
+        a, b, c, d = _read_row(block, targets + target)
+        while link < len(links) and links[link, 0] == target:
+            weight, row = gather(weights, at, link), _read_row(block, sources + links[link, 1])
+            a, b, c, d = a + weight * row[0], b + weight * row[1], c + weight * row[2], d + weight * row[3]
+            link += 1
+        for group, total in enumerate((a, b, c, d)):
+            write(block, targets + target, group, total)

@@ -8,7 +8,7 @@ from armsim.kernels.commands import ADDITIVE, PROPORTIONAL, SENSORY, Filter, Pol
 from armsim.kernels.jit import inlined, lean_kernel
 from armsim.kernels.lanes import gather, spread
 from armsim.kernels.linear_block import Block, Rows, add_links, add_row, fill, move, read, write
-from armsim.kernels.random import normal_pair
+from armsim.kernels.random import heading_of, radius_of, uniform_pair
 from armsim.kernels.tables import piece_start, row_start
 
 # Each tick has its own range of counters, so a kind of noise gives the same draws whatever else is on.
@@ -26,11 +26,17 @@ class Piece(NamedTuple):
 def _draw(
     block: Block, key: int, counter: float, first: int, first_sd: float, second: int, second_sd: float
 ) -> None:
-    """Fill two rows with normal draws."""
+    """Fill two rows as `normal_pair` would. Its parts run in separate loops, where the groups overlap."""
     for group in range(block.groups):
-        a, b = normal_pair(read(block, key, group), spread(counter))
-        write(block, first, group, first_sd * a)
-        write(block, second, group, second_sd * b)
+        size, turn = uniform_pair(read(block, key, group), spread(counter))
+        write(block, first, group, size)
+        write(block, second, group, turn)
+    for group in range(block.groups):
+        write(block, first, group, radius_of(read(block, first, group)))
+    for group in range(block.groups):
+        radius, (sine, cosine) = read(block, first, group), heading_of(read(block, second, group))
+        write(block, first, group, first_sd * (radius * cosine))
+        write(block, second, group, second_sd * (radius * sine))
 
 
 @inlined

@@ -52,7 +52,7 @@ def stream_key(typer: Any, seed: Any, streams: Any) -> Any:
 
 
 @intrinsic
-def _uniform_pair(typer: Any, key: Any, counter: Any) -> Any:
+def uniform_pair(typer: Any, key: Any, counter: Any) -> Any:
     """Two draws on (0, 1), of 32 bits each."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -70,11 +70,20 @@ def _uniform_pair(typer: Any, key: Any, counter: Any) -> Any:
 
 
 @inlined
+def radius_of(uniform: Real) -> Real:
+    return sqrt(-2.0 * rough_log(uniform))
+
+
+@inlined
+def heading_of(uniform: Real) -> tuple[Real, Real]:
+    return rough_sincos(2 * math.pi * uniform - math.pi)
+
+
+@inlined
 def normal_pair(key: Real, counter: Real) -> tuple[Real, Real]:
     """Two independent standard normal draws for each lane (Box-Muller). `counter` is a whole number."""
-    size, turn = _uniform_pair(key, counter)
-    radius = sqrt(-2.0 * rough_log(size))
-    sine, cosine = rough_sincos(2 * math.pi * turn - math.pi)
+    size, turn = uniform_pair(key, counter)
+    radius, (sine, cosine) = radius_of(size), heading_of(turn)
     return radius * cosine, radius * sine
 
 

@@ -98,7 +98,9 @@ def claims(tables: Tables) -> list[Claim]:
     return [
         Claim.at_least("share_at_180_over_90_deg", share["model", 180] / share["model", 90], 1.2),
         *(
-            Claim.between(f"share_at_{angle}_deg", share["model", angle], *span, round(sum(span) / 2, 3), DONCHIN)
+            Claim.between(
+                f"share_at_{angle}_deg", share["model", angle], *span, round(sum(span) / 2, 3), DONCHIN
+            )
             for angle, span in PEOPLE.items()
         ),
         Claim.at_most("one_lobe_share_at_180_over_90_deg", share["rival", 180] / share["rival", 90], 0.9),
