@@ -130,8 +130,28 @@ class _Scalars:
     fmin = min
 
 
+_MUJOCO_ARM = """
+<mujoco>
+  <option timestep="{step}" integrator="RK4" gravity="0 0 0"><flag constraint="disable"/></option>
+  <default><general biastype="affine"/></default>
+  <worldbody>
+    <site name="base"/>
+    <body>
+      <joint name="s"/><inertial pos="{a.C1} 0 0" mass="{a.M1}" diaginertia="{a.I1} {a.I1} {a.I1}"/>
+      <body pos="{a.L1} 0 0">
+        <joint name="e"/><inertial pos="{a.C2} 0 0" mass="{a.M2}" diaginertia="{a.I2} {a.I2} {a.I2}"/>
+        <site name="hand" pos="{a.L2} 0 0"/>
+      </body>
+    </body>
+  </worldbody>
+  <tendon>{tendons}</tendon>
+  <actuator><motor joint="s"/><motor joint="e"/>{actuators}</actuator>
+</mujoco>
+"""
+
+
 def with_mujoco(size: int, steps: int) -> Simulator:
-    """`rollout` on two threads. Impedance and field are actuators along their eigenvectors, so no callback runs."""
+    """`rollout` on two threads. Impedance and field are actuators along their eigenvectors, not callbacks."""
     import mujoco
     from mujoco import rollout
 
@@ -139,22 +159,14 @@ def with_mujoco(size: int, steps: int) -> Simulator:
     for name, matrix, bias in ("k", arm.K, "0 {} 0"), ("v", arm.V, "0 0 {}"):
         values, vectors = np.linalg.eigh(np.reshape(matrix, (2, 2)))
         for i, (a, b) in enumerate(vectors.T):
-            tendons += (
-                f'<fixed name="{name}{i}"><joint joint="s" coef="{a}"/><joint joint="e" coef="{b}"/></fixed>'
-            )
-            actuators += (
-                f'<general tendon="{name}{i}" biastype="affine" biasprm="{bias.format(-values[i])}"/>'
-            )
+            joints = f'<joint joint="s" coef="{a}"/><joint joint="e" coef="{b}"/>'
+            tendons += f'<fixed name="{name}{i}">{joints}</fixed>'
+            actuators += f'<general tendon="{name}{i}" biasprm="{bias.format(-values[i])}"/>'
     values, vectors = np.linalg.eigh(np.reshape(arm.B, (2, 2)))
     for value, (a, b) in zip(values, vectors.T):
-        actuators += f'<general site="hand" refsite="base" gear="{a} {b} 0 0 0 0" biastype="affine" biasprm="0 0 {value}"/>'
-    model = mujoco.MjModel.from_xml_string(f"""
-        <mujoco><option timestep="{1 / steps}" integrator="RK4" gravity="0 0 0"><flag constraint="disable"/></option>
-        <worldbody><site name="base"/>
-          <body><joint name="s"/><inertial pos="{arm.C1} 0 0" mass="{arm.M1}" diaginertia="{arm.I1} {arm.I1} {arm.I1}"/>
-            <body pos="{arm.L1} 0 0"><joint name="e"/><site name="hand" pos="{arm.L2} 0 0"/>
-              <inertial pos="{arm.C2} 0 0" mass="{arm.M2}" diaginertia="{arm.I2} {arm.I2} {arm.I2}"/></body></body>
-        </worldbody><tendon>{tendons}</tendon><actuator><motor joint="s"/><motor joint="e"/>{actuators}</actuator></mujoco>""")
+        actuators += f'<general site="hand" refsite="base" gear="{a} {b} 0 0 0 0" biasprm="0 0 {value}"/>'
+    description = _MUJOCO_ARM.format(step=1 / steps, a=arm, tendons=tendons, actuators=actuators)
+    model = mujoco.MjModel.from_xml_string(description)
     workers = [mujoco.MjData(model) for _ in range(min(size, 2))]
 
     def run(moves: np.ndarray) -> np.ndarray:

@@ -18,7 +18,11 @@ reach = Reach.center_out(arm.hand_position(np.radians([15, 85])), directions={re
 simulate(arm, MinimumJerk().plan(arm, reach), CurlField(), {options}).endpoint
 """
 ONE_REACH = FIRST_REACH.format(reaches=1, options="duration=1.0, dt=0.001")
-JAX_REACH = "import numpy as np\nfrom benchmarks.peer_simulators import with_jax\nwith_jax(1, 1000)(np.array([[0.1, 0]]))"
+JAX_REACH = """
+import numpy as np
+from benchmarks.peer_simulators import with_jax
+with_jax(1, 1000)(np.array([[0.1, 0]]))
+"""
 COMMAND = "from scenarios.cli import main; main()"
 
 
