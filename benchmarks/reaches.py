@@ -13,7 +13,7 @@ from benchmarks.peer_simulators import Simulator
 from controllers import MinimumJerk
 
 BATCH = 4096
-STEPS = 20, 40, 60, 80, 100, 140, 200, 400, 1000  # in 1 s; each has a step boundary every 50 ms
+STEPS = 40, 60, 80, 100, 140, 200, 400, 1000  # in 1 s; each has a step boundary every 50 ms
 ARM, JERK, FIELD = Arm(), MinimumJerk(), ViscousField(np.reshape(peer_arm.B, (2, 2)))
 START = np.array(peer_arm.START)
 
@@ -98,11 +98,7 @@ def plot_error_against_time(folder: Path) -> None:
         figure, axes = panels("A", 3.2, 4.8)
         for tool in TOOLS:
             counts = (
-                STEPS[1:]
-                if tool in ("armsim", "CasADi", "JAX")
-                else (1000,)
-                if tool == "SciPy"
-                else (200, 1000)
+                STEPS if tool in ("armsim", "CasADi", "JAX") else (1000,) if tool == "SciPy" else (200, 1000)
             )
             seconds, errors = np.transpose([time_and_error(tool, BATCH, steps) for steps in counts])
             axes["A"].loglog(1e6 * seconds / BATCH, errors, "o-", label=tool)

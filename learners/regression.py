@@ -9,7 +9,7 @@ from learners.kalman import decay, update
 
 @lean_kernel
 def fill_gram(slopes: np.ndarray, errors: np.ndarray, precision: np.ndarray, gram: np.ndarray) -> None:
-    """The `gram` of (n, p, t, 4) sensitivities and (n, t, 4) errors, for (rows, 4) inverse noise variances."""
+    """The `gram` of (n, p, t, 4) sensitivities and (n, t, 4) errors, weighed by a (rows, 4) precision."""
     size, parameters, samples, _ = slopes.shape
     for subject in range(size):
         weights = load(precision, min(subject, len(precision) - 1))  # the four coordinates fill the lanes
@@ -40,7 +40,7 @@ def learn_from_regression(
     """Update and decay each subject's (k,) `mean` and (k, k) `covariance` in place.
 
     `gram` is (n, p + 1, p + 1): the Gram matrix of the p whitened sensitivities and, last, the whitened
-    prediction error; it is overwritten. State i adds to parameter `parameter[i]` where `informed[subject, i]`.
+    prediction error; it is overwritten. State i adds to `parameter[i]` where `informed[subject, i]`.
     Elimination turns the reach into p independent observations that hold the same information. `gain`,
     (n, k), gets the share of an error in each state's own parameter that the state takes up.
     """

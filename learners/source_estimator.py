@@ -58,8 +58,7 @@ class _View(NamedTuple):
 
     directions: Field  # a row for each parameter
     parameter: np.ndarray  # (k,) the parameter that each state adds to
-    of_tool: np.ndarray  # (k,)
-    of_arm: np.ndarray  # (k,)
+    acting: np.ndarray  # (2, k): whether each state acts in free air, and with the tool held
     columns: Array  # (k, columns of a linear field)
 
 
@@ -186,13 +185,14 @@ class SourceEstimator:
             of_tool, of_arm = (
                 np.array([source.side == s for source, _ in self._states]) for s in (None, side)
             )
-            views[side] = _View(directions, parameter, of_tool, of_arm, directions.linear[parameter])
+            views[side] = _View(
+                directions, parameter, np.stack([of_arm, of_arm | of_tool]), directions.linear[parameter]
+            )
         return views[side]
 
     def _acting(self, context: Context) -> np.ndarray:
         """(n, k): whether each state acts on this trial."""
-        view = self._view(context.arm.side)
-        return view.of_arm | (view.of_tool & context.holding[:, None])
+        return self._view(context.arm.side).acting.take(context.holding, axis=0)
 
     def _field(self, belief: SourceBelief, context: Context) -> Field:
         # einsum, unlike BLAS, sums in one order whatever the size of the cohort.
@@ -217,14 +217,9 @@ class SourceEstimator:
         if not self._states:
             return belief
         view, time = self._view(context.arm.side), observed.time
+        believed = self._field(belief, context)
         predicted, slopes = sensitivity(
-            context.arm,
-            policy,
-            self._field(belief, context),
-            view.directions,
-            time[-1],
-            time[1],
-            context.workers,
+            context.arm, policy, believed, view.directions, time[-1], time[1], context.workers
         )
         gram = np.empty((len(slopes), len(view.directions) + 1, len(view.directions) + 1))
         fill_gram(slopes, observed.seen - predicted, self._precision * (time[1] / _SAMPLE_INTERVAL), gram)

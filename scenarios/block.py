@@ -14,7 +14,7 @@ _REACHES = 4096  # in a block, roughly
 
 
 class Block:
-    """Arrays are (trials, subjects, ...). `reaches` and `fields` run through the subjects of each trial in turn."""
+    """Arrays are (trials, subjects, ...). `reaches` and `fields` go trial by trial."""
 
     def __init__(self, schedule: Schedule, arm: Arm, trials: np.ndarray) -> None:
         self.schedule, self.arm, self.trials = schedule, arm, trials
