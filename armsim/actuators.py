@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, frozen, positive, shaped, vectors
+from armsim.checks import Array, assign, frozen, positive, positive_number, restore, shaped, vectors
 from armsim.errors import InputError
 from armsim.kernels.actuation import MOMENT_FREQUENCY, MUSCLES, joint_waves, muscle_torque
 
@@ -17,6 +17,8 @@ class Actuator:
     commands: ClassVar[int] = 2
     states: int
     constants: Array  # for `armsim.kernels.actuation`
+
+    __setstate__ = restore
 
     def invert(self, torque: Array) -> tuple[Array, Array]:
         """The command (..., terms, 2) and the states (..., terms, states) that give a polynomial torque."""
@@ -46,7 +48,7 @@ class TorqueFilter(Actuator):
     def __init__(self, *time_constants: float) -> None:
         if len(time_constants) not in (1, 2):
             raise InputError(f"a TorqueFilter takes one or two time constants, not {len(time_constants)}")
-        lags = positive("time_constants", shaped("time_constants", time_constants, "lags"))
+        lags = np.array([positive_number("each time constant", lag) for lag in time_constants])
         assign(self, time_constants=tuple(lags.tolist()), states=2 * len(lags), constants=frozen(1 / lags))
 
     def invert(self, torque: Array) -> tuple[Array, Array]:
@@ -71,7 +73,7 @@ _GEOMETRY = {
 
 @dataclass(frozen=True, init=False)
 class SixMuscles(Actuator):
-    """The six muscles of Li & Todorov's (2004) arm, with force-length, force-velocity and activation dynamics.
+    """The six muscles of Li & Todorov (2004), with force-length, force-velocity and activation dynamics.
 
     Commands are excitations, which saturate at 0 and 1; the states are the activations, in the order of
     `names`. `peak_forces` (N) are the package's choice, which matches flexors with extensors. `rise` and
@@ -95,7 +97,8 @@ class SixMuscles(Actuator):
         peaks = positive("peak_forces", shaped("peak_forces", peak_forces, MUSCLES))
         a0, b0, a1, b1, at_zero, at_pi = np.array(list(_GEOMETRY.values())).T
         excursion = (a0 + a1) * np.pi + (b0 + b1) * np.sin(MOMENT_FREQUENCY * np.pi) / MOMENT_FREQUENCY
-        rates = np.full((2, MUSCLES), [[1 / positive("rise", rise)], [1 / positive("fall", fall)]])
+        rise, fall = positive_number("rise", rise), positive_number("fall", fall)
+        rates = np.full((2, MUSCLES), [[1 / rise], [1 / fall]])
         table = np.column_stack([a0, b0, a1, b1, at_zero, (at_zero - at_pi) / excursion, peaks, *rates])
         assign(
             self, peak_forces=tuple(peaks.tolist()), rise=rise, fall=fall, constants=frozen(table.flatten())

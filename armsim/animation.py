@@ -8,7 +8,7 @@ from matplotlib.animation import FuncAnimation, PillowWriter
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from armsim.checks import Array, positive
+from armsim.checks import Array, positive_number
 from armsim.errors import InputError, TooLargeError
 from armsim.field import Field
 from armsim.files import replacing
@@ -35,7 +35,7 @@ def animate(
     that depends on velocity is drawn in an inset, where a dot follows the hand's velocity.
     """
     ax, field = axes_or_new(ax), field or paths.field
-    moments = np.arange(paths.time[0], paths.time[-1], positive("speed", speed) / FRAME_RATE)
+    moments = np.arange(paths.time[0], paths.time[-1], positive_number("speed", speed) / FRAME_RATE)
     samples = np.append(np.searchsorted(paths.time, moments - 1e-9), len(paths.time) - 1)
     frames = np.argwhere(np.isfinite(paths.hand_position[:, samples, 0]))
     if not len(frames) or len(paths.time) < 2:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armsim.actuators import Actuator, IdealTorque
-from armsim.checks import Array, assign, frozen, one_of, positive, shaped, vectors
+from armsim.checks import Array, assign, frozen, one_of, positive, positive_number, restore, shaped, vectors
 from armsim.errors import InputError
 from armsim.kernels import rigid_body
 
@@ -27,7 +27,7 @@ class Arm:
     """A two-link arm in the horizontal plane. The defaults are from Shadmehr & Mussa-Ivaldi (1994).
 
     Methods take arrays of shape (..., 2) and broadcast. Joint angles `q` are the shoulder's, from the x axis,
-    and the elbow's, from the upper arm, in radians with flexion positive. A left arm is the mirror image in x.
+    and the elbow's, from the upper arm, in radians with flexion positive. A left arm is its mirror in x.
 
     Parameters
     ----------
@@ -58,6 +58,8 @@ class Arm:
     constants: Array = field(init=False, repr=False, compare=False)  # `body`, flat, for kernels
     radii: tuple[float, float] = field(init=False, repr=False, compare=False)  # of the workspace, m
 
+    __setstate__ = restore
+
     def __post_init__(self) -> None:
         for name in "lengths", "masses", "centers_of_mass", "inertias":
             pair = positive(name, shaped(name, getattr(self, name), 2), or_zero=name == "inertias")
@@ -66,7 +68,7 @@ class Arm:
             "viscosity", np.zeros((2, 2)) if np.array_equal(self.viscosity, 0) else self.viscosity, 2, 2
         )
         shoulder = tuple(shaped("shoulder", self.shoulder, 2).tolist())
-        payload = positive("payload", self.payload, or_zero=True)
+        payload = positive_number("payload", self.payload, or_zero=True)
         side = 1.0 if one_of("side", self.side, ("right", "left")) == "right" else -1.0
         if not isinstance(self.actuator, Actuator):
             raise InputError(
@@ -133,9 +135,11 @@ class Arm:
         distance = np.hypot(*(points - self.shoulder).T)
         for index in np.flatnonzero((distance < self.radii[0]) | (distance > self.radii[1]))[:1]:
             straight = abs(distance[index] - sum(self.lengths)) < 1e-6
+            fault = (
+                "needs a straight elbow, where the Jacobian is singular" if straight else "is out of reach"
+            )
             raise InputError(
-                f"{what} at ({points[index, 0]:.3f}, {points[index, 1]:.3f}) m "
-                f"{'needs a straight elbow, where the Jacobian is singular' if straight else 'is out of reach'}: "
+                f"{what} at ({points[index, 0]:.3f}, {points[index, 1]:.3f}) m {fault}: "
                 f"it is {distance[index]:.3f} m from the shoulder, and the workspace lies between "
                 f"{self.radii[0]:.3f} and {self.radii[1]:.3f} m"
             )

@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from armsim.threads import run_in_chunks
 
 MOST_STEPS = 10**8  # in one reach
 
-STATUSES = np.array(["ok", "diverged", "too stiff", "not finite"])
+_STATUSES = np.array(["ok", "diverged", "too stiff", "not finite"])
 _CAUSES = {
     integrator.DIVERGED: (
         f"a joint passed {integrator.TOP_SPEED:g} rad/s, so the arm is unstable in this field; "
@@ -100,15 +100,34 @@ class Recording(NamedTuple):
     forces: Array
     failures: Array  # (n, 2): a code and a time
 
-    def raise_on_failure(self) -> None:
+    def raise_on_failure(self, offset: int = 0, causes: dict[int, str] = _CAUSES) -> None:
+        """`offset` counts the reaches of the user's batch that come before these."""
         failed = self.failures[:, 0]
         if np.count_nonzero(failed):
             first = int(np.flatnonzero(failed)[0])
             others = np.count_nonzero(failed) - 1
             raise DivergenceError(
-                f"reach {first}{f' (and {others} more)' if others else ''} diverged at "
-                f"{self.failures[first, 1]:.3g} s: {_CAUSES[int(failed[first])]}"
+                f"reach {offset + first}{f' (and {others} more)' if others else ''} diverged at "
+                f"{self.failures[first, 1]:.3g} s: {causes[int(failed[first])]}"
             )
+
+    def mark_failures(self) -> np.ndarray:
+        """Fill the reaches that failed with NaN, and return the (n,) status."""
+        codes = self.failures[:, 0].astype(int)
+        for signal in self.states, self.commands, self.forces:
+            if signal.size:
+                signal[codes != integrator.OK] = np.nan
+        return _STATUSES[codes]
+
+    def named(self, record: tuple[str, ...]) -> dict[str, Array]:
+        """The signals that were asked for besides the state."""
+        return {name: self.commands if name == "command" else self.forces for name in record}
+
+
+def require_room(size: int, numbers: int) -> None:
+    """Refuse to record so many `numbers` for each of `size` reaches if they would not fit in memory."""
+    remedy = 'keep fewer samples (every=10, or every="end") or run fewer reaches'
+    require_memory(8.0 * size * numbers, "recording this batch", remedy)
 
 
 def run_batch(
@@ -130,7 +149,7 @@ def run_batch(
     record: tuple[str, ...] = (),
     workers: int | None = None,
 ) -> Recording:
-    """Integrate `size` reaches. Reach i has the field `i // field_repeats`, and row `i // repeats` of the rest."""
+    """Integrate `size` reaches. Reach i has field `i // field_repeats` and row `i // repeats` of the rest."""
     states, commands = arm.states, arm.commands
     if policy.sizes != (states, commands):
         raise InputError(
@@ -139,8 +158,7 @@ def run_batch(
         )
     samples, keep_commands, keep_forces = clock.samples, "command" in record, "force" in record
     width = states + commands * keep_commands + 2 * keep_forces
-    remedy = 'keep fewer samples (every=10, or every="end") or run fewer reaches'
-    require_memory(8.0 * size * (samples * width + 2), "recording this batch", remedy)
+    require_room(size, samples * width + 2)
     out = Recording(
         np.empty((size, samples, states)),
         np.empty((size, samples, commands)) if keep_commands else _UNRECORDED,
@@ -154,7 +172,7 @@ def run_batch(
     settings = integrator.Settings(
         *clock, tolerance, lockstep, repeats, field_repeats, field.has_inertia, interval, sensed, seed
     )
-    model = settings, (0.0,) * states, arm.constants, arm.actuator.constants
+    model: tuple[Any, ...] = settings, (0.0,) * states, arm.constants, arm.actuator.constants
     world = field.linear, field.pulses, field.nonlinear(), deviations, streams, jumps, origins
 
     def work(first: int, count: int) -> None:

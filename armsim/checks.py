@@ -9,20 +9,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from armsim.errors import InputError, TooLargeError
+from armsim.errors import InputError, SelectionError, TooLargeError
 
 Array = NDArray[np.float64]
 
 
 def frozen(values: np.ndarray) -> Any:
     """The same array, made read-only. Kernels compile once because every table is."""
-    values.setflags(False)
+    values.setflags(False)  # type: ignore[call-arg]  # `write=`, which is slower by keyword
     return values
 
 
 def assign(model: object, **values: Any) -> None:
     """Set the fields of a frozen dataclass while it is being made."""
     model.__dict__.update(values)
+
+
+def restore(model: object, state: dict[str, Any]) -> None:
+    """A model's `__setstate__`: pickling makes arrays writable, for which kernels would compile again."""
+    assign(
+        model, **{name: frozen(part) if type(part) is np.ndarray else part for name, part in state.items()}
+    )
+
+
+def wrong_kind(name: str, value: object, wanted: str) -> InputError:
+    """The error for an argument of the wrong type."""
+    return InputError(f"{name} must be {wanted}, not {value!r:.60}")
 
 
 def finite(name: str, values: ArrayLike) -> Array:
@@ -92,6 +104,25 @@ def positive(name: str, values: Any, *, or_zero: bool = False) -> Any:
     return values
 
 
+def positive_number(name: str, value: Any, *, or_zero: bool = False) -> float:
+    """`positive`, where an array will not do."""
+    if type(value) is float and (0 < value < math.inf or (or_zero and value == 0)):
+        return value
+    return positive(name, shaped(name, value), or_zero=or_zero)
+
+
+def whole_steps(name: str, seconds: float, interval: float, least: int = 0) -> int:
+    """A time as a count of at least `least` steps of `interval` s. The error gives the nearest times."""
+    steps = positive_number(name, seconds, or_zero=True) / positive_number("interval", interval)
+    if round(steps) < least or abs(steps - round(steps)) > 1e-6:
+        nearest = sorted({max(math.floor(steps), least), max(math.ceil(steps), least)})
+        raise InputError(
+            f"{name} must be a whole number of {interval:g} s steps{f', at least {least}' if least else ''}, "
+            f"not {seconds:g} s; use {' or '.join(f'{count * interval:g}' for count in nearest)} s"
+        )
+    return round(steps)
+
+
 def whole(name: str, value: Any, least: int = 1) -> int:
     """A whole number of at least `least`."""
     if not (type(value) is int or isinstance(value, numbers.Integral)) or value < least:
@@ -126,6 +157,35 @@ def batch_size(**lengths: int) -> int:
             parts = ", ".join(f"{name} has {length}" for name, length in lengths.items() if length != 1)
             raise InputError(f"batch sizes must match or be 1, but {parts}")
     return size
+
+
+def chosen_rows(rows: Any, size: int) -> Any:
+    """An index into a batch of `size`, as a slice or row numbers: one number, a slice, a list or a mask.
+
+    A batch of one stands for any number of reaches, so it is whole under any index but a number past its end.
+    """
+    if type(rows) is slice and (size == 1 or range(size)[rows]):
+        return rows
+    if isinstance(rows, int | np.integer) and -size <= rows < size:
+        return [int(rows)]
+    if size == 1 and np.ndim(rows) == 1:
+        return slice(None)
+    chosen = row_numbers(rows, size)
+    if not len(chosen):
+        raise SelectionError(f"the index picks none of these {size} reaches, and a batch cannot be empty")
+    return chosen
+
+
+def row_numbers(rows: Any, size: int) -> np.ndarray:
+    """The (k,) rows of a batch of `size` that an index picks, which may be none."""
+    try:
+        chosen = np.atleast_1d(np.arange(size)[rows])
+    except IndexError:
+        chosen = None
+    if chosen is None or chosen.ndim > 1:
+        wanted = f"a number below {size}, a list of them, a slice or a mask"
+        raise SelectionError(f"an index into these {size} reaches must be {wanted}, not {rows!r:.60}")
+    return chosen
 
 
 def take_rows(table: np.ndarray, rows: Any) -> Any:

@@ -13,6 +13,10 @@ class TooLargeError(InputError, MemoryError):
     """A job past a stated limit, or past the memory that is free."""
 
 
+class SelectionError(InputError, IndexError):
+    """An index that picks no reach of a batch."""
+
+
 class DivergenceError(ArmsimError, RuntimeError):
     """A simulation whose state ran away."""
 

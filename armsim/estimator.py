@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, batch_size, batched, finite, frozen, take_rows, whole
+from armsim.checks import Array, assign, batch_size, batched, chosen_rows, finite, frozen, take_rows, whole
 from armsim.errors import InputError
 from armsim.kernels.commands import Filter
 
@@ -69,6 +69,7 @@ class Estimator:
         return batch_size(**{name: len(getattr(self, name)) for name in (*_MATRICES, "initial")})
 
     def __getitem__(self, rows: Any) -> "Estimator":
+        rows = chosen_rows(rows, len(self))
         return replace(
             self, **{name: take_rows(getattr(self, name), rows) for name in (*_MATRICES, "initial")}
         )

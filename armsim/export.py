@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armsim.actuators import IdealTorque, SixMuscles, TorqueFilter
+from armsim.actuators import Actuator, IdealTorque, SixMuscles, TorqueFilter
 from armsim.arm import Arm
 from armsim.checks import Array, one_of, require_memory
 from armsim.errors import InputError
@@ -68,10 +68,10 @@ def _describe(arm: Arm) -> dict[str, Any]:
 def _arm_from(described: dict[str, Any]) -> Arm:
     kind, options = described["actuator"]
     if kind == "TorqueFilter":
-        return Arm(**described | {"actuator": TorqueFilter(*options["time_constants"])})
-    return Arm(
-        **described | {"actuator": {"IdealTorque": IdealTorque, "SixMuscles": SixMuscles}[kind](**options)}
-    )
+        actuator: Actuator = TorqueFilter(*options["time_constants"])
+    else:
+        actuator = {"IdealTorque": IdealTorque, "SixMuscles": SixMuscles}[kind](**options)
+    return Arm(**{name: value for name, value in described.items() if name != "actuator"}, actuator=actuator)
 
 
 def save(paths: Trajectories, path: str | PathLike[str]) -> None:
@@ -96,8 +96,8 @@ def save(paths: Trajectories, path: str | PathLike[str]) -> None:
                 "seed": paths.seed,
                 "arm": paths.arm and _describe(paths.arm),
             }
-            signals = {_SIGNAL + name: signal for name, signal in paths.stored_signals().items()}
-            np.savez(file, header=json.dumps(header), **arrays, **signals)
+            arrays |= {_SIGNAL + name: signal for name, signal in paths.stored_signals().items()}
+            np.savez(file, header=json.dumps(header), **arrays)
 
 
 def load(path: str | PathLike[str]) -> Trajectories:
@@ -106,6 +106,8 @@ def load(path: str | PathLike[str]) -> Trajectories:
             header = json.loads(stored["header"].item())
             version = header["format_version"]
             arrays = dict(stored) if version <= FORMAT_VERSION else {}
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
     except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a whole .npz file from Trajectories.save") from error
     if not arrays:

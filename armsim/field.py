@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, batch_size, batched, frozen, take_rows
+from armsim.checks import Array, assign, batch_size, batched, chosen_rows, frozen, take_rows, wrong_kind
 from armsim.errors import InputError
 from armsim.kernels import forces
 from armsim.kernels.readouts import fill_field_forces
@@ -190,8 +190,7 @@ class Field:
 
     def __getitem__(self, rows: Any) -> "Field":
         """Some reaches' fields. A field that is the same for all stays as it is."""
-        if isinstance(rows, int | np.integer):
-            rows = [range(len(self))[rows]]
+        rows = chosen_rows(rows, len(self))
         tables = self.linear, self.pulses, self.basis_forces, self.function_scales
         linear, pulses, basis_forces, scales = [take_rows(table, rows) for table in tables]
         return Field(linear, pulses, self.bases, basis_forces, self.functions, scales)
@@ -227,12 +226,17 @@ class Field:
         `position` (m) and `velocity` (m/s) broadcast to (n, t, 2) and `time` (s) to (t,). A field that is
         the same for all reaches also takes (t, 2) and (2,).
         """
-        hand = np.concatenate(np.broadcast_arrays(position, velocity), axis=-1, dtype=float)
+        try:
+            hand = np.concatenate(np.broadcast_arrays(position, velocity), axis=-1, dtype=float)
+        except (TypeError, ValueError):
+            hand = np.empty(0)
         if hand.shape[-1] != 4 or hand.ndim > 3:
-            raise InputError(f"position and velocity must have shape (n, t, 2), not {np.shape(position)}")
+            raise InputError("position and velocity must be numbers that broadcast to the shape (n, t, 2)")
         states = hand.reshape((1,) * (3 - hand.ndim) + hand.shape)
         states = np.array(_rows(states, batch_size(field=len(self), position=len(states))), order="C")
         out = np.empty((*states.shape[:2], 2))
+        if np.shape(time) not in ((), (1,), states.shape[1:2]):
+            raise InputError(f"time must be a number or have shape {states.shape[1:2]}, not {np.shape(time)}")
         times = np.full(states.shape[1], time, dtype=float)
         fill_field_forces(self.linear, self.pulses, self.nonlinear(), times, states, out)
         return out if len(self) > 1 else out.reshape(*hand.shape[:-1], 2)
@@ -249,4 +253,4 @@ def as_field(field: "Field | Sequence[Field | None] | None") -> Field:
         return NO_FIELD
     if isinstance(field, list | tuple) and all(item is None or isinstance(item, Field) for item in field):
         return Field.stack(field)
-    raise InputError(f"field must be a Field, such as ViscousField(matrix), not {field!r:.60}")
+    raise wrong_kind("field", field, "a Field, such as ViscousField(matrix)")

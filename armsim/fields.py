@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, batch_size, batched, finite, positive, shaped
+from armsim.checks import Array, batch_size, batched, finite, positive, positive_number, shaped
 from armsim.errors import InputError
 from armsim.field import Field
 from armsim.kernels import forces
@@ -123,10 +123,10 @@ class BasisField(Field):
     ) -> None:
         preferred = shaped("centers", centers, "k", 2)
         pushes = batched("weights", weights, len(preferred), 2)
-        if positive("second_lobe", second_lobe, or_zero=True):
+        if positive_number("second_lobe", second_lobe, or_zero=True):
             preferred = np.concatenate([preferred, -preferred])
             pushes = np.concatenate([pushes, second_lobe * pushes], axis=1)
-        bases = np.column_stack([preferred, np.full(len(preferred), positive("width", width))])
+        bases = np.column_stack([preferred, np.full(len(preferred), positive_number("width", width))])
         super().__init__(bases=bases, basis_forces=pushes)
 
 

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, batch_size, batched, frozen, one_of, positive, shaped
+from armsim.checks import (
+    Array,
+    assign,
+    batch_size,
+    batched,
+    frozen,
+    one_of,
+    positive,
+    positive_number,
+    shaped,
+)
 from armsim.errors import InputError
 from armsim.field import Field, as_field
 from armsim.trajectories import Trajectories
@@ -167,13 +177,13 @@ class LinearPlant:
 
     def discretize(self, dt: float, field: Field | None = None) -> LinearSystem:
         """The exact step of `dt` s under a held command, in a field apart from its pulses."""
-        return self.continuous(field).held(positive("dt", dt))
+        return self.continuous(field).held(positive_number("dt", dt))
 
     def drifts(self, dt: float, steps: int, field: Field | None = None) -> Array:
         """(rows, steps, states): exactly what the field's constant force and pulses add in each step."""
         world = as_field(field)
         rates = self.continuous(world)
-        step = rates.held(positive("dt", dt))
+        step = rates.held(positive_number("dt", dt))
         total = np.zeros((len(world), steps, self.states)) + step.drift[:, None]
         for pulse in world.pulses.swapaxes(0, 1):
             for edge, sign in (pulse[:, 0], 1.0), (pulse[:, 1], -1.0):  # a force that starts and never ends

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from armsim.batch import NO_JUMP, STATUSES, Clock
+from armsim.batch import NO_JUMP, Clock, Recording, require_room
 from armsim.checks import Array, frozen, require_memory
-from armsim.errors import DivergenceError, InputError
+from armsim.errors import InputError
 from armsim.kernels import linear
-from armsim.kernels.linear_block import REPEATS, rows_for
+from armsim.kernels.lanes import new_scratch
+from armsim.kernels.linear_block import GROUPS, REPEATS, rows_for
 from armsim.kernels.linear_commands import Piece
 from armsim.linear import LinearPlant
 from armsim.noise import Noise
@@ -60,16 +61,9 @@ def _world(plant: LinearPlant, run: Run, dt: float) -> linear.World:
     )
 
 
-def _aligned(rows: int) -> Array:
-    """A scratch array that starts on a cache line, so that no vector straddles two."""
-    spare = np.empty(rows * REPEATS + 8)
-    return spare[-spare.ctypes.data % 64 // 8 :][: rows * REPEATS].reshape(rows, REPEATS)
-
-
 def _integrate(plant: LinearPlant, run: Run, clock: Clock) -> linear.Outputs:
     widths = plant.states, plant.commands * ("command" in run.record), 2 * ("force" in run.record)
-    remedy = 'keep fewer samples (every=10, or every="end") or run fewer reaches'
-    require_memory(8.0 * run.size * clock.samples * (sum(widths) + 4), "recording this batch", remedy)
+    require_room(run.size, clock.samples * (sum(widths) + 4))
     states, commands, forces = (np.empty((run.size, clock.samples, width)) for width in widths)
     out = linear.Outputs(states, commands, forces, np.zeros((run.size, 2)))
     interval = run.noise.interval if run.noise else math.inf
@@ -83,7 +77,7 @@ def _integrate(plant: LinearPlant, run: Run, clock: Clock) -> linear.Outputs:
         )
         terms = max(tables.feedforward.shape[2], tables.reference.shape[2])
         piece = Piece(np.empty((plant.commands, terms)), np.empty((plant.commands, plant.states + 2)))
-        scratch = _aligned(rows.work + max(feedback.size, plant.commands))
+        scratch = new_scratch(GROUPS * (rows.work + max(feedback.size, plant.commands))).reshape(-1, REPEATS)
         linear.integrate_linear(
             first, count, settings, rows, world, tables, first_row, feedback, scratch, piece, out
         )
@@ -114,18 +108,13 @@ def run_linear(plant: LinearPlant, run: Run) -> Trajectories:
     clock = Clock.over(run.duration, run.dt or DEFAULT_STEP, run.every)
     if noise:
         Clock.over(run.duration, noise.interval)
-    states, commands, forces, failures = _integrate(plant, run, clock)
-    (failed,) = failures[:, 0].nonzero()
-    if len(failed) and run.raises:
-        (code, time), others = failures[failed[0]], f" (and {len(failed) - 1} more)" * (len(failed) > 1)
-        raise DivergenceError(f"reach {failed[0]}{others} diverged at {time:.3g} s: {_CAUSES[int(code)]}")
-    states[failed], commands[failed], forces[failed] = np.nan, np.nan, np.nan
-    signals = _signals(plant, states) | {
-        name: commands if name == "command" else forces for name in run.record
-    }
-    status = None if run.raises else STATUSES[failures[:, 0].astype(int)]
+    out = Recording(*_integrate(plant, run, clock))
+    if run.raises:
+        out.raise_on_failure(run.offset, _CAUSES)
+    status = None if run.raises else out.mark_failures()
+    signals = _signals(plant, out.states) | out.named(run.record)
     paths = Trajectories.of_run(clock.times(), signals, run, status=status)
     if run.field.wall is not None:  # the walls press on the touched body, which need not be the hand
         walls = run.field.wall[np.arange(run.size) // run.repeats]
-        paths.wall_force = walls.force(*(states @ readout.T for readout in plant.touch))
+        paths.wall_force = walls.force(*(out.states @ readout.T for readout in plant.touch))
     return paths

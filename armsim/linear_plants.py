@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from armsim.checks import assign, positive, shaped
+from armsim.checks import assign, positive, positive_number, shaped
 from armsim.errors import InputError
 from armsim.linear import LinearPlant
 
@@ -33,7 +33,7 @@ class PointMass(LinearPlant):
     time_constants: Any = (0.04, 0.04)
 
     def __post_init__(self) -> None:
-        damping = [[positive("viscosity", self.viscosity, or_zero=True)]]
+        damping = [[positive_number("viscosity", self.viscosity, or_zero=True)]]
         super().__init__({"hand": self.mass}, damping, [[0.0]], time_constants=_keep_lags(self, 0, 1, 2))
 
 
@@ -71,7 +71,7 @@ class TwoHands(LinearPlant):
             raise InputError(f"cursors must be 1 or 2, not {self.cursors!r}")
         super().__init__(
             {"left": self.mass, "right": self.mass},
-            positive("viscosity", self.viscosity, or_zero=True) * np.eye(2),
+            positive_number("viscosity", self.viscosity, or_zero=True) * np.eye(2),
             np.zeros((2, 2)),
             driven=("left", "right"),
             time_constants=_keep_lags(self, 0, 1, 2),
@@ -97,10 +97,10 @@ class SprungObject(LinearPlant):
 
     def __post_init__(self) -> None:
         between = np.array([[1.0, -1.0], [-1.0, 1.0]])
-        drag = np.diag([positive("viscosity", self.viscosity, or_zero=True), 0.0])
+        drag = np.diag([positive_number("viscosity", self.viscosity, or_zero=True), 0.0])
         super().__init__(
-            {"hand": self.mass, "object": positive("object_mass", self.object_mass)},
-            drag + positive("damping", self.damping, or_zero=True) * between,
-            positive("stiffness", self.stiffness) * between,
+            {"hand": self.mass, "object": positive_number("object_mass", self.object_mass)},
+            drag + positive_number("damping", self.damping, or_zero=True) * between,
+            positive_number("stiffness", self.stiffness) * between,
             time_constants=_keep_lags(self, 0, 1, 2),
         )

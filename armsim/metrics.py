@@ -5,9 +5,9 @@ Lateral quantities are measured from the line between start and target, positive
 
 import numpy as np
 
-from armsim.checks import Array, batch_size, one_of
+from armsim.checks import Array, batch_size, one_of, positive_number, shaped, wrong_kind
 from armsim.errors import InputError
-from armsim.field import Field
+from armsim.field import Field, as_field
 from armsim.kernels.summaries import correlate_velocities, find_landmarks
 from armsim.trajectories import Trajectories
 
@@ -24,6 +24,8 @@ def _sideways(paths: Trajectories, vectors: Array) -> Array:
 
 
 def _require_paths(paths: Trajectories) -> None:
+    if not isinstance(paths, Trajectories):
+        raise wrong_kind("paths", paths, "Trajectories, such as simulate returns")
     if len(paths.time) < 2:
         raise InputError('this metric needs whole paths, but only their ends were kept; drop every="end"')
 
@@ -37,6 +39,7 @@ def _hand_at(paths: Trajectories, at: float | str) -> Array:
         samples = np.empty((len(paths), 2), dtype=np.int64)
         find_landmarks(hand, np.hstack([paths.start, paths.target - paths.start]).copy(), samples)
         return hand[np.arange(len(paths)), samples[:, moments.index(one_of("moment", at, moments))]]
+    at = float(shaped("at", at))
     if not paths.time[0] <= at <= paths.time[-1]:
         raise InputError(
             f"{at} s is outside these trajectories, which run from {paths.time[0]:g} to {paths.time[-1]:g} s"
@@ -71,12 +74,12 @@ def lateral_error(paths: Trajectories, at: float | str = "largest") -> Array:
 def initial_direction(paths: Trajectories, at: float | str = "peak speed") -> Array:
     """The angle in rad from the target to the hand, seen from the start, at "peak speed" or a time in s."""
     position, line = _hand_at(paths, at)[:, :2] - paths.start, paths.target - paths.start
-    along = (position * line).sum(axis=1) / np.hypot(line[:, 0], line[:, 1])
-    return np.arctan2(_sideways(paths, position[:, None])[:, 0], along)
+    across = _sideways(paths, position[:, None])[:, 0]
+    return np.arctan2(across, (position * line).sum(axis=1) / np.hypot(line[:, 0], line[:, 1]))
 
 
 def endpoint_error(paths: Trajectories) -> Array:
-    """The distance from the last recorded position to the target, in m."""
+    """The distance from the last recorded position to the target, in m; for a bar, to its centre."""
     return np.linalg.norm(paths.endpoint - paths.target, axis=1)
 
 
@@ -86,6 +89,7 @@ def velocity_correlation(paths: Trajectories, reference: Trajectories, window: f
     It pools both coordinates (Shadmehr & Mussa-Ivaldi 1994), and depends strongly on the window.
     """
     _require_paths(paths)
+    window = positive_number("window", window)
     out = np.empty(batch_size(paths=len(paths), reference=len(reference)))
     mine, theirs = (part.time[part.time <= window + 1e-9] for part in (paths, reference))
     if mine.shape != theirs.shape or not np.allclose(mine, theirs):
@@ -103,6 +107,7 @@ def adaptation_index(paths: Trajectories, field: Field) -> Array:
     cancel the field at that trial's own velocity. NaN where the field has no sideways force.
     """
     _require_paths(paths)
+    field = as_field(field)
     imposed = field.force(paths.hand_position, paths.hand_velocity, paths.time)
     if field.has_inertia:
         acceleration = np.gradient(paths.hand_velocity, paths.time, axis=1)
@@ -113,11 +118,18 @@ def adaptation_index(paths: Trajectories, field: Field) -> Array:
         jacobian = paths.arm.jacobian(np.nan_to_num(paths.joint_angles, nan=1.0))
         imposed = imposed + np.linalg.solve(jacobian.swapaxes(-1, -2), torque[..., None])[..., 0]
     # The walls push back as the field would have, so their force and the field's share a sign.
-    x, y = _sideways(paths, imposed), _sideways(paths, paths.wall_force)
+    return slope(_sideways(paths, imposed), _sideways(paths, paths.wall_force))
+
+
+def slope(x: Array, y: Array) -> Array:
+    """The (n,) least-squares slope, with an intercept, of y on x; each is (n, t) or (1, t).
+
+    It uses the samples that both have, and is NaN where x does not vary.
+    """
+    x, y = np.broadcast_arrays(x, y)
     shared = np.isfinite(x + y)
     with np.errstate(invalid="ignore", divide="ignore"):
-        x = np.where(
-            shared, x - x.sum(axis=1, keepdims=True, where=shared) / shared.sum(axis=1, keepdims=True), 0.0
-        )
-        spread = (x * x).sum(axis=1)
-        return np.where(spread > 1e-18, (x * y).sum(axis=1, where=shared) / spread, np.nan)
+        mean = x.sum(axis=1, keepdims=True, where=shared) / shared.sum(axis=1, keepdims=True)
+        centered = np.where(shared, x - mean, 0.0)
+        spread = (centered**2).sum(axis=1)
+        return np.where(spread > 1e-18, (centered * y).sum(axis=1, where=shared) / spread, np.nan)

@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, batch_size, batched, frozen, positive, whole
+from armsim.checks import (
+    Array,
+    assign,
+    batch_size,
+    batched,
+    chosen_rows,
+    frozen,
+    positive,
+    positive_number,
+    whole,
+)
 from armsim.errors import InputError
 from armsim.kernels.random import fill_normals
 
@@ -45,13 +55,14 @@ class Noise:
         values = {name: positive(name, batched(name, getattr(self, name)), or_zero=True) for name in names}
         size = batch_size(**{name: len(value) for name, value in values.items()})
         assign(self, **{name: value.item() if len(value) == 1 else value for name, value in values.items()})
-        assign(self, interval=positive("interval", self.interval), _tables={}, _size=size)
+        assign(self, interval=positive_number("interval", self.interval), _tables={}, _size=size)
 
     def __len__(self) -> int:
         return self.__dict__["_size"]
 
     def __getitem__(self, rows: Any) -> "Noise":
         """Some reaches' noise."""
+        rows = chosen_rows(rows, len(self))
         varying = {field.name: value for field in fields(self) if np.ndim(value := getattr(self, field.name))}
         return replace(self, **{name: value[rows] for name, value in varying.items()})
 

@@ -36,7 +36,7 @@ def _draw_lines(ax: Axes, lines: np.ndarray, style: dict[str, Any]) -> None:
 def plot_paths(
     paths: Trajectories, ax: Axes | None = None, *, centered: bool = False, targets: bool = True, **style: Any
 ) -> Axes:
-    """Hand paths in cm, to equal scale. `centered` puts every start at the origin; `style` is for the lines."""
+    """Hand paths in cm, to equal scale. `centered` puts every start at the origin; `style` is for lines."""
     ax = axes_or_new(ax)
     origin = paths.start if centered else np.zeros((1, 2))
     _draw_lines(ax, 100 * (paths.hand_position - origin[:, None]), style)

@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, batch_size, batched, finite, frozen, positive, take_rows
+from armsim.checks import (
+    Array,
+    assign,
+    batch_size,
+    batched,
+    chosen_rows,
+    finite,
+    frozen,
+    positive_number,
+    take_rows,
+    wrong_kind,
+)
 from armsim.errors import InputError
 from armsim.estimator import NO_FILTER, Estimator, pack_filter, per_piece
 from armsim.kernels.commands import TERMS, Filter, PolicyTables
@@ -16,7 +27,10 @@ from armsim.task import Reach
 
 
 def _checked_knots(knots: ArrayLike) -> Array:
-    times = np.array(knots, dtype=float, ndmin=2, order="C")
+    try:
+        times = np.array(knots, dtype=float, ndmin=2, order="C")
+    except (TypeError, ValueError):
+        raise wrong_kind("knots", knots, "numbers in a regular array") from None
     valid = times.ndim == 2 and times.size and not times[:, 0].any() and (times[:, 1:] >= times[:, :-1]).all()
     if not valid:
         raise InputError("knots must have shape (pieces,) or (n, pieces), start at 0 and never decrease")
@@ -104,7 +118,7 @@ class Policy:
         batch_size(**sizes, estimator=len(estimator or [0]), reach=len(reach or [0]))
         if duration is None:
             duration = reach.end_time if reach else float(times[np.isfinite(times)].max())
-        lasts = positive("duration", duration, or_zero=True)
+        lasts = positive_number("duration", duration, or_zero=True)
         self._adopt(PolicyTables(**tables), reach, lasts, bool(sampled), estimator)
 
     @classmethod
@@ -117,14 +131,14 @@ class Policy:
         gains: ArrayLike | None = None,
         **options: Any,
     ) -> "Policy":
-        """A discrete-time policy: every `interval` s it holds `commands[k] + gains[k] (reference[k] - state)`.
+        """A discrete-time policy: each `interval` s it holds `commands[k] + gains[k] (reference[k] - state)`.
 
         `commands` is (steps, commands) and `reference` (steps, states), or either with a first axis of n.
         The last step's command is held for ever. Other arguments are those of `Policy`.
         """
         held = batched("commands", commands, "steps", "commands")[:, :, None]
         path = None if reference is None else finite("reference", reference)[..., None, :]
-        knots = positive("interval", interval) * np.arange(held.shape[1])
+        knots = positive_number("interval", interval) * np.arange(held.shape[1])
         if options.get("reach") is None:
             options.setdefault("duration", interval * held.shape[1])
         return cls(start, knots, held, path, gains, **{"sampled": True, **options})
@@ -175,17 +189,17 @@ class Policy:
 
     def __getitem__(self, rows: Any) -> "Policy":
         """Some reaches' policies."""
-        if isinstance(rows, int | np.integer):
-            rows = [range(len(self))[rows]]
+        rows = chosen_rows(rows, len(self))
         tables = PolicyTables(*(take_rows(table, rows) for table in self.tables))
-        estimator, reach = (part and part[rows] for part in (self.estimator, self.reach))
+        estimator, reach = self.estimator and self.estimator[rows], self.reach and self.reach[rows]
         return Policy.unchecked(tables, reach, self.duration, sampled=self.sampled, estimator=estimator)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Policy, tuple(getattr(self, field.name) for field in fields(self) if field.name != "tables")
 
     def __repr__(self) -> str:
-        return f"<Policy: {len(self)} of {self.duration:.3g} s; {self.sizes[0]} states, {self.sizes[1]} commands>"
+        states, commands = self.sizes
+        return f"<Policy: {len(self)} of {self.duration:.3g} s; {states} states, {commands} commands>"
 
     def _evaluate(self, table: Array, time: ArrayLike) -> Array:
         times, rows = finite("time", time).reshape(-1), np.arange(len(self))[:, None]
@@ -243,7 +257,7 @@ class DeferredPolicy(Policy):
         return self._first.sizes
 
     def __getitem__(self, rows: Any) -> Policy:
-        return self._plan([range(len(self))[rows]] if isinstance(rows, int | np.integer) else rows)
+        return self._plan(chosen_rows(rows, len(self)))
 
     def for_kernel(self, first: int, stop: int) -> tuple[PolicyTables, int, Filter]:
         tables, _, feedback = self[first:stop].for_kernel(0, stop - first)

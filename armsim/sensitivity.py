@@ -6,7 +6,7 @@ import numpy as np
 
 from armsim.arm import Arm
 from armsim.batch import Clock, run_batch
-from armsim.checks import Array, batch_size, positive
+from armsim.checks import Array, batch_size, positive_number
 from armsim.errors import InputError
 from armsim.field import Field, as_field
 from armsim.kernels.lanes import WIDTH
@@ -29,8 +29,8 @@ def sensitivity(
 ) -> tuple[Array, Array]:
     """The noise-free path of the hand in `field`, and its derivative along each row of `directions`.
 
-    `directions` is a stack of k viscous, elastic, inertial or constant fields. Returns the hand's position and
-    velocity, (n, t, 4), and their derivatives, (n, k, t, 4), at the times that `simulate` would give.
+    `directions` is a stack of k viscous, elastic, inertial or constant fields. Returns the hand's position
+    and velocity, (n, t, 4), and their derivatives, (n, k, t, 4), at the times that `simulate` would give.
 
     These are forward differences, good to about five digits. Each block of the integrator holds the reach
     itself beside its nudged copies, all taking the same steps, so error control adds no noise to them.
@@ -38,7 +38,7 @@ def sensitivity(
     base, count = as_field(field), len(directions)
     size, clock = (
         batch_size(policy=len(policy), field=len(base)),
-        Clock.over(positive("duration", duration), positive("dt", dt)),
+        Clock.over(positive_number("duration", duration), positive_number("dt", dt)),
     )
     nudges = _nudges(directions)
     hand, slopes = np.empty((size, clock.samples, 4)), np.empty((size, count, clock.samples, 4))
@@ -66,7 +66,7 @@ def sensitivity(
 
 @functools.lru_cache(maxsize=8)
 def _nudges(directions: Field) -> Array:
-    """The change to the linear table in each run of a reach: in each block, none and then three directions."""
+    """The change to the linear table in each run of a reach: per block, none and then three directions."""
     if directions.pulses.size or directions.nonlinear():
         raise InputError("directions must be viscous, elastic, inertial or constant fields")
     which = np.arange(len(directions))

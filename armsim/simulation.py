@@ -8,9 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armsim.arm import Arm
-from armsim.batch import NO_JUMP, STATUSES, Clock, run_batch
-from armsim.checks import Array, batch_size, batched, one_of, positive, require_memory, whole
-from armsim.errors import InputError
+from armsim.batch import NO_JUMP, Clock, run_batch
+from armsim.checks import (
+    Array,
+    batch_size,
+    batched,
+    one_of,
+    positive,
+    positive_number,
+    require_memory,
+    whole,
+    wrong_kind,
+)
 from armsim.field import Field, as_field
 from armsim.kernels.commands import PolicyTables
 from armsim.noise import Noise, as_seed, as_streams
@@ -44,6 +53,7 @@ class Run:
     streams: np.ndarray
     workers: int | None
     raises: bool
+    offset: int = 0  # reaches before these, when a list of policies is run in parts
 
 
 class Plant(Protocol):
@@ -99,17 +109,17 @@ def simulate(
     """
     world = as_field(field)
     policies: Any = policy if isinstance(policy, list | tuple) and policy else (policy,)
-    if not (isinstance(plant, Arm) or hasattr(plant, "run")):
-        raise _not_a("plant", plant, "an Arm or a linear plant")
+    if not (isinstance(plant, Arm) or (hasattr(plant, "run") and not isinstance(plant, type))):
+        raise wrong_kind("plant", plant, "an Arm or a linear plant")
     planned, longest = 0, 0.0
     for item in policies:
         if not isinstance(item, Policy):
-            raise _not_a("policy", item, "a Policy, such as MinimumJerk().plan(arm, reach)")
+            raise wrong_kind("policy", item, "a Policy, such as MinimumJerk().plan(arm, reach)")
         planned, longest = planned + len(item), max(longest, item.duration)
     if not (noise is None or isinstance(noise, Noise)):
-        raise _not_a("noise", noise, "a Noise")
+        raise wrong_kind("noise", noise, "a Noise")
     if not (jump is None or isinstance(jump, TargetJump)):
-        raise _not_a("jump", jump, "a TargetJump")
+        raise wrong_kind("jump", jump, "a TargetJump")
     size = whole("repeats", repeats) * batch_size(
         policy=planned,
         field=len(world),
@@ -117,16 +127,18 @@ def simulate(
         jump=1 if jump is None else len(jump),
     )
     require_memory(64.0 * size, "a batch of so many reaches", "run fewer at a time")
-    names = (record,) if isinstance(record, str) else tuple(record)
+    names = record if isinstance(record, tuple | list | set) else (record,)
     run = Run(
         policies[0],
         world,
         noise,
         jump,
-        positive("duration", longest if duration is None else duration),
-        None if dt is None else positive("dt", dt),
-        (ACCURATE if dt is None else STABLE) if tolerance is None else positive("tolerance", tolerance),
-        0 if every == "end" else whole('every, unless it is "end",', every),
+        positive_number("duration", longest if duration is None else duration),
+        None if dt is None else positive_number("dt", dt),
+        (ACCURATE if dt is None else STABLE)
+        if tolerance is None
+        else positive_number("tolerance", tolerance),
+        0 if isinstance(every, str) and every == "end" else whole('every, unless it is "end",', every),
         tuple(one_of("signal to record", name, ("command", "force")) for name in names) if names else (),
         size,
         repeats,
@@ -143,24 +155,20 @@ def simulate(
     return Trajectories.concatenate(parts)
 
 
-def _not_a(name: str, value: object, wanted: str) -> InputError:
-    return InputError(f"{name} must be {wanted}, not {value!r:.60}")
-
-
 def _split(run: Run, policies: Sequence[Policy]) -> list[Run]:
     """A run for each policy of a list, with its share of everything else."""
     runs, first = [], 0
     for policy in policies:
         rows = slice(first, first := first + len(policy))
         streams = run.streams[rows.start * run.repeats : rows.stop * run.repeats]
-        noise, jump = (part and part[rows] for part in (run.noise, run.jump))
         runs.append(
             replace(
                 run,
                 policy=policy,
                 field=run.field[rows],
-                noise=noise,
-                jump=jump,
+                noise=run.noise and run.noise[rows],
+                jump=run.jump and run.jump[rows],
+                offset=rows.start * run.repeats,
                 size=len(streams),
                 streams=streams,
             )
@@ -186,16 +194,10 @@ def _run_arm(arm: Arm, run: Run) -> Trajectories:
         record=run.record,
         workers=run.workers,
     )
-    signals = {"state": out.states}
-    for name in run.record:
-        signals[name] = out.commands if name == "command" else out.forces
-    status = None
     if run.raises:
-        out.raise_on_failure()
-    else:
-        status = STATUSES[out.failures[:, 0].astype(int)]
-        for signal in signals.values():
-            signal[status != "ok"] = np.nan
+        out.raise_on_failure(run.offset)
+    status = None if run.raises else out.mark_failures()
+    signals = {"state": out.states} | out.named(run.record)
     return Trajectories.of_run(clock.times(), signals, run, arm=arm, status=status)
 
 
@@ -218,12 +220,16 @@ def advance(
     the start, in s, which fields and motor noise follow: with the same seed, a run of calls meets the same
     noise as one `simulate`.
     """
+    if not isinstance(arm, Arm):
+        raise wrong_kind("arm", arm, "an Arm")
+    if not (noise is None or isinstance(noise, Noise)):
+        raise wrong_kind("noise", noise, "a Noise")
     start, held = batched("state", state, arm.states), batched("command", command, arm.commands)
     now, world = positive("time", batched("time", time), or_zero=True), as_field(field)
     sizes = {"state": len(start), "command": len(held), "time": len(now), "noise": len(noise or [0])}
     size, clock = (
         batch_size(**sizes, field=len(world)),
-        Clock.over(positive("interval", interval), DEFAULT_STEP, 0),
+        Clock.over(positive_number("interval", interval), DEFAULT_STEP, 0),
     )
     shapes = (1, arm.states), (arm.commands, arm.states), (arm.commands, 2)
     tables = PolicyTables(

@@ -6,7 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, batch_size, batched, frozen, positive, semidefinite, take_rows, whole
+from armsim.checks import (
+    Array,
+    assign,
+    batch_size,
+    batched,
+    chosen_rows,
+    frozen,
+    positive,
+    positive_number,
+    semidefinite,
+    take_rows,
+    whole,
+    wrong_kind,
+)
 from armsim.errors import InputError
 from armsim.field import NO_FIELD, Field, as_field
 
@@ -72,7 +85,7 @@ class Reach:
             start=len(origin), target=len(end), duration=len(lasts), via=len(points), **optional
         )
         assign(self, start=origin, target=end, duration=lasts, via=points, via_times=times, bar=along)
-        assign(self, hold=positive("hold", hold, or_zero=True), _size=size)
+        assign(self, hold=positive_number("hold", hold, or_zero=True), _size=size)
         if times is not None and (
             (np.diff(times, prepend=0.0) <= 0).any() or (times >= self.duration[:, None]).any()
         ):
@@ -83,10 +96,12 @@ class Reach:
         cls, center: ArrayLike, distance: float = 0.1, directions: int | ArrayLike = 8, **options: Any
     ) -> "Reach":
         """Reaches of `distance` m from one point: a count of evenly spaced directions, or angles in rad."""
-        if isinstance(directions, int):
-            directions = np.arange(whole("directions", directions)) * 2 * np.pi / directions
+        if isinstance(directions, int | np.integer):
+            count = whole("directions", directions)
+            directions = np.arange(count) * 2 * np.pi / count
         angles, origin = batched("directions", directions), batched("center", center, 2)
-        step = positive("distance", distance) * np.column_stack([np.cos(angles), np.sin(angles)])
+        batch_size(center=len(origin), directions=len(angles))
+        step = positive_number("distance", distance) * np.column_stack([np.cos(angles), np.sin(angles)])
         return cls(origin, origin + step, **options)
 
     def __len__(self) -> int:
@@ -94,8 +109,7 @@ class Reach:
 
     def __getitem__(self, rows: Any) -> "Reach":
         """Some reaches of the batch."""
-        if isinstance(rows, int | np.integer):
-            rows = [range(len(self))[rows]]
+        rows = chosen_rows(rows, len(self))
         parts = {name: take_rows(part, rows) for name, part in vars(self).items() if type(part) is np.ndarray}
         some = object.__new__(Reach)  # already checked
         assign(some, **vars(self) | parts | {"_size": max(map(len, parts.values()))})
@@ -131,6 +145,7 @@ class TargetJump:
         return batch_size(time=len(self.time), shift=len(self.shift))
 
     def __getitem__(self, rows: Any) -> "TargetJump":
+        rows = chosen_rows(rows, len(self))
         return TargetJump(take_rows(self.time, rows), take_rows(self.shift, rows))
 
     def table(self) -> Array:
@@ -176,6 +191,8 @@ class Expectation:
 
     def aimed(self, reach: Reach) -> Reach:
         """The reach that the hand should make: to the target plus the aim, less the bias."""
+        if not isinstance(reach, Reach):
+            raise wrong_kind("reach", reach, "a Reach")
         if self.aim is None and self.bias is None:
             return reach
         aim, bias = (np.zeros((1, 2)) if offset is None else offset for offset in (self.aim, self.bias))

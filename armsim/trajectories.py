@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armsim.arm import Arm
-from armsim.checks import Array, batched, frozen, require_memory, shaped
+from armsim.checks import Array, batched, frozen, require_memory, row_numbers, shaped
 from armsim.errors import InputError
 from armsim.field import NO_FIELD, Field
 from armsim.kernels.readouts import fill_hand_states
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from armsim.simulation import Run
+
+_PLANAR = "hand_position", "hand_velocity", "force", "wall_force"
 
 
 def hand_states(arm: Arm, states: Array, workers: int | None = None) -> Array:
@@ -72,10 +74,10 @@ class Trajectories:
         if "hand_position" not in signals and not (arm and "state" in signals):
             raise InputError('trajectories need the signal "hand_position", or "state" and an arm')
         for name, signal in self.signals.items():
-            if signal.ndim != 3 or signal.shape[:2] != (len(self), len(self.time)):
-                raise InputError(
-                    f"{name} must have shape (n, {len(self.time)}, coordinates), not {signal.shape}"
-                )
+            width = arm.states if arm and name == "state" else 2 if name in _PLANAR else None
+            if signal.ndim != 3 or signal.shape != (len(self), len(self.time), width or signal.shape[2]):
+                wanted = f"(n, {len(self.time)}, {width or 'coordinates'})"
+                raise InputError(f"{name} must have shape {wanted}, not {signal.shape}")
         self.arm, self.seed = arm, seed
         self._run: Run | None = None
         for name, point in ("start", start), ("target", target):
@@ -87,6 +89,8 @@ class Trajectories:
                     else shaped(name, points, len(self), 2)
                 )
         if status is not None:
+            if np.shape(status) not in ((), (1,), (len(self),)):
+                raise InputError(f"status must have shape ({len(self)},), not {np.shape(status)}")
             self.status = np.broadcast_to(np.asarray(status, dtype=str), len(self))
 
     @classmethod
@@ -168,6 +172,8 @@ class Trajectories:
             return self.hand_state[..., 2:]
         if "hand_velocity" in self.signals:
             return self.signals["hand_velocity"]
+        if len(self.time) < 2:
+            raise InputError("these trajectories have no hand velocity, and one sample cannot give it")
         return np.gradient(self.hand_position, self.time, axis=1)
 
     @property
@@ -221,8 +227,7 @@ class Trajectories:
 
     def __getitem__(self, rows: Any) -> "Trajectories":
         """Some of the reaches."""
-        chosen = np.atleast_1d(np.arange(len(self))[rows])
-        return self._joined([self], chosen)
+        return self._joined([self], row_numbers(rows, len(self)))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Trajectories"]) -> "Trajectories":
@@ -255,7 +260,7 @@ class Trajectories:
         return to_frame(self)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a .npz file that `load` reads, or export to .csv or .mat. The file appears only when whole."""
+        """Write a .npz file that `load` reads, or export to .csv or .mat. It appears only when whole."""
         from armsim.export import save
 
         save(self, path)

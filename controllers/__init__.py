@@ -2,6 +2,7 @@
 
 from controllers.base import Controller
 from controllers.ilqg import ILQG
+from controllers.ilqg_solution import ILQGSolution
 from controllers.lqg import LQG
 from controllers.lqg_problem import LQGProblem
 from controllers.lqg_solver import LQGSolution, solve_lqg
@@ -10,6 +11,6 @@ from controllers.open_loop import MinimumEffort, MinimumTorqueChange, MinimumVar
 from controllers.recruitment import force_shares, recruit
 
 __all__ = [
-    "ILQG", "LQG", "Controller", "LQGProblem", "LQGSolution", "MinimumEffort", "MinimumJerk",
-    "MinimumTorqueChange", "MinimumVariance", "force_shares", "recruit", "solve_lqg",
+    "ILQG", "LQG", "Controller", "ILQGSolution", "LQGProblem", "LQGSolution", "MinimumEffort",
+    "MinimumJerk", "MinimumTorqueChange", "MinimumVariance", "force_shares", "recruit", "solve_lqg",
 ]  # fmt: skip

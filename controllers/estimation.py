@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from armsim import Arm, Estimator, InputError, Noise
-from armsim.checks import Array, batch_size, positive, take_rows
+from armsim import Arm, Estimator, Noise
+from armsim.checks import Array, batch_size, take_rows, whole_steps
 from armsim.linear import LinearPlant
 from armsim.linear_batch import noise_table
 from armsim.threads import run_in_chunks
@@ -28,14 +28,7 @@ _SHARPEST_SENSE = 1e-4  # a filter that takes its senses as perfect breaks when 
 
 def delay_ticks(delay: float, interval: float) -> int:
     """`Estimator.delay` for `delay` s from a sample to its first effect. The filter itself takes one tick."""
-    ticks = positive("delay", delay, or_zero=True) / positive("interval", interval)
-    if round(ticks) < 1 or abs(ticks - round(ticks)) > 1e-6:
-        nearest = sorted({max(math.floor(ticks), 1), max(math.ceil(ticks), 1)})
-        raise InputError(
-            f"a delay of {delay:g} s is not one or more whole ticks of {interval:g} s; "
-            f"use {' or '.join(f'{count * interval:g}' for count in nearest)} s"
-        )
-    return round(ticks) - 1
+    return whole_steps("delay", delay, interval, least=1) - 1
 
 
 def arm_force_input(arm: Arm, states: Array, A: Array, dt: float) -> Array:

@@ -6,7 +6,17 @@ from typing import Any, Literal
 import numpy as np
 
 from armsim import Arm, Expectation, Field, InputError, Noise, Policy, Reach, TooLargeError
-from armsim.checks import Array, assign, batch_size, frozen, one_of, positive, require_memory, whole
+from armsim.checks import (
+    Array,
+    assign,
+    batch_size,
+    frozen,
+    one_of,
+    positive_number,
+    require_memory,
+    whole,
+    wrong_kind,
+)
 from armsim.kernels.actuation import MUSCLES
 from armsim.linear import LinearPlant
 from armsim.task import as_expectation
@@ -76,9 +86,9 @@ class ILQG:
     def __post_init__(self) -> None:
         for name in "effort", "accuracy", "stillness", "tone", "settle", "dt":
             may_be_zero = name in ("stillness", "tone", "settle")
-            assign(self, **{name: positive(name, getattr(self, name), or_zero=may_be_zero)})
+            assign(self, **{name: positive_number(name, getattr(self, name), or_zero=may_be_zero)})
         if self.tolerance is not None:
-            assign(self, tolerance=positive("tolerance", self.tolerance))
+            assign(self, tolerance=positive_number("tolerance", self.tolerance))
         if self.delay is not None:
             delay_ticks(self.delay, self.dt)
         assign(self, iterations=whole("iterations", self.iterations))
@@ -86,7 +96,7 @@ class ILQG:
         if self.tone >= 1:
             raise InputError(f"tone must be below 1, which is full excitation, not {self.tone:g}")
         if not isinstance(self.noise, Noise | None):
-            raise InputError(f"noise must be a Noise, not {self.noise!r:.60}")
+            raise wrong_kind("noise", self.noise, "a Noise")
 
     def solve(
         self,
@@ -126,8 +136,6 @@ class ILQG:
         return Policy.unchecked(tables, reach, reach.end_time, estimator=estimator)
 
     def _job(self, plant: Any, reach: Reach, expectation: Expectation, guess: ILQGSolution | None) -> Job:
-        if not isinstance(reach, Reach):
-            raise InputError(f"reach must be a Reach, not {reach!r:.60}")
         is_arm = isinstance(plant, Arm)
         if not (is_arm or (isinstance(plant, LinearPlant) and len(plant.bodies) == 1 and plant.states <= 8)):
             raise InputError(f"ILQG drives an Arm or a linear plant of one body, not {plant!r:.60}; try LQG")
@@ -229,7 +237,7 @@ class ILQG:
 
 def _start_from(guess: ILQGSolution, results: Results) -> None:
     if not isinstance(guess, ILQGSolution):
-        raise InputError(f"warm_start must be what ILQG.solve returned, not {guess!r:.60}")
+        raise wrong_kind("warm_start", guess, "what ILQG.solve returned")
     if guess.gains.shape[1:] != results.gains.shape[1:] or len(guess) not in (1, len(results.summary)):
         raise InputError(
             f"warm_start's (reaches, steps + 1, commands, states) are {guess.gains.shape}, "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from armsim import Arm, ConvergenceError, Estimator, Expectation, Field, InputError, Noise, Policy, Reach
-from armsim.checks import Array, assign, batch_size, one_of, positive, take_rows
+from armsim.checks import Array, assign, batch_size, one_of, positive_number, take_rows, wrong_kind
 from armsim.kernels.commands import PolicyTables
 from armsim.linear import LinearPlant
 from armsim.policy import DeferredPolicy
@@ -26,8 +26,7 @@ from controllers.lqg_problem import LQGProblem
 from controllers.lqg_recursions import control_pass
 from controllers.lqg_solver import LQGSolution, Method, blank_gains, solve_lqg
 from controllers.lqg_task import Local, Task, arm_local, field_noise, first_nominal, linear_local, state_costs
-
-__all__ = ["LQG", "LQGProblem", "LQGSolution", "solve_lqg"]
+from controllers.smoothest_path import require_reachable_paths
 
 NOISE = Noise(additive=0.02, signal_dependent=0.2, position=0.005, velocity=0.05, force=0.5, target=0.002)
 ARM_EFFORT, LINEAR_EFFORT = 3e-5, 3e-6
@@ -58,7 +57,8 @@ class LQG:
         From a movement to the first command that can answer it, s; one or more whole ticks.
     force_drift, target_drift
         How far it believes that an unknown force (N) and the target (m) wander in 1 s. Larger values make it
-        answer a push or a jump sooner; with 0 it disbelieves them.
+        answer a push or a jump sooner; with 0 it disbelieves them. Against the walls of a `Channel`, the late
+        estimate of the force makes the hand oscillate, so there set `force_drift` to 0.
     internal_noise
         Added to the estimate of the plant's state at each tick, as a fraction of the sensory noise.
     method
@@ -82,11 +82,11 @@ class LQG:
 
     def __post_init__(self) -> None:
         if self.effort is not None:
-            assign(self, effort=positive("effort", self.effort))
+            assign(self, effort=positive_number("effort", self.effort))
         for name in "stillness", "force_drift", "target_drift", "internal_noise", "settle":
-            assign(self, **{name: positive(name, getattr(self, name), or_zero=True)})
+            assign(self, **{name: positive_number(name, getattr(self, name), or_zero=True)})
         if not isinstance(self.noise, Noise):
-            raise InputError(f"noise must be a Noise, not {self.noise!r:.60}")
+            raise wrong_kind("noise", self.noise, "a Noise")
         one_of("method", self.method, ("best", "todorov"))
         delay_ticks(self.delay, self.noise.interval)
 
@@ -106,7 +106,11 @@ class LQG:
             run_in_chunks(work, len(chosen), 1, self.workers)
             return self._policy(parts, reach[chosen])
 
-        return plan_rows(slice(None)) if size <= _PLANNED_AT_ONCE else DeferredPolicy(size, plan_rows, reach)
+        if size <= _PLANNED_AT_ONCE:
+            return plan_rows(slice(None))
+        if isinstance(plant, Arm):
+            require_reachable_paths(plant, aimed)
+        return DeferredPolicy(size, plan_rows, reach)
 
     def solve(self, plant: Any, reach: Reach, expected: Expectation | Field | None = None) -> LQGSolution:
         """One reach's gains, expected cost, and means and covariances at each tick.
@@ -123,9 +127,7 @@ class LQG:
     def _checked(self, plant: Any, reach: Reach, expectation: Expectation) -> tuple[Reach, int]:
         """The reach that the hand should make, and the size of the batch."""
         if not isinstance(plant, Arm | LinearPlant):
-            raise InputError(f"plant must be an Arm or a linear plant, not {plant!r:.60}")
-        if not isinstance(reach, Reach):
-            raise InputError(f"reach must be a Reach, not {reach!r:.60}")
+            raise wrong_kind("plant", plant, "an Arm or a linear plant")
         aimed, doubts = expectation.aimed(reach), expectation.uncertainty
         sizes = {"expected": len(expectation.field), "uncertainty": 1 if doubts is None else len(doubts)}
         return aimed, batch_size(reach=len(aimed), noise=len(self.noise), **sizes)

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from armsim.checks import Array, frozen, one_of, positive, shaped, whole
-from armsim.errors import ConvergenceError, InputError
+from armsim.checks import Array, frozen, one_of, positive_number, shaped, whole, wrong_kind
+from armsim.errors import ConvergenceError
 from controllers.lqg_descent import backward_sweep, forward_sweep, joint_model
 from controllers.lqg_matrices import Model
 from controllers.lqg_problem import LQGProblem
@@ -158,13 +158,13 @@ def solve_lqg(
     cost until a sweep saves less than 0.003% of it.
     """
     if not isinstance(problem, LQGProblem):
-        raise InputError(f"problem must be an LQGProblem, not {problem!r:.60}")
+        raise wrong_kind("problem", problem, "an LQGProblem")
     one_of("method", method, ("best", "todorov"))
     model, steps, most = problem.model, problem.steps, whole("max_iterations", max_iterations)
     (L, Kt), internal = blank_gains(model), bool(model.E.any())
     if warm_start is not None:
         L[:steps] = shaped("warm_start's control gains", warm_start.control_gains, steps, *L.shape[1:])
-    iterations = _settle(model, L, Kt, internal, positive("tolerance", tolerance), most)
+    iterations = _settle(model, L, Kt, internal, positive_number("tolerance", tolerance), most)
     cost = filter_pass(model, L, Kt, internal, True)
     if not math.isfinite(cost):
         raise ConvergenceError(_OVERFLOW)

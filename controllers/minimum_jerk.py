@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from armsim import Arm, Expectation, Field, InputError, Policy, Reach
-from armsim.checks import Array, assign, batch_size, frozen
+from armsim import Arm, Expectation, Field, Policy, Reach
+from armsim.checks import Array, assign, batch_size, frozen, restore, wrong_kind
 from armsim.linear import LinearPlant
 from armsim.policy import DeferredPolicy
 from armsim.task import as_expectation
 from controllers.linear_tracking import NO_IMPEDANCE, Impedance, as_impedance, track_linear
-from controllers.smoothest_path import smoothest_path
+from controllers.smoothest_path import require_reachable_paths, smoothest_path
 from controllers.tracking import track
 
 # The arm's joint impedance in Shadmehr & Mussa-Ivaldi (1994).
@@ -38,6 +38,8 @@ class MinimumJerk:
     _gains: Array = field(init=False, repr=False, compare=False)  # the arm's
     _given: tuple[Impedance, Impedance] = field(init=False, repr=False)  # a linear plant's
 
+    __setstate__ = restore
+
     def __post_init__(self) -> None:
         stiffness, damping = (
             None if matrix is None else as_impedance(name, matrix)
@@ -54,12 +56,11 @@ class MinimumJerk:
         size = batch_size(reach=len(aimed), expected=len(forces))
         if not isinstance(plant, Arm):
             if not isinstance(plant, LinearPlant):
-                raise InputError(f"plant must be an Arm or a linear plant, not {plant!r:.60}")
+                raise wrong_kind("plant", plant, "an Arm or a linear plant")
             return track_linear(plant, smoothest_path(aimed), forces, *self._given, reach)
         if size <= _PLANNED_AT_ONCE:
             return track(plant, smoothest_path(aimed), forces, self._gains, reach)
-        plant.require_reachable(aimed.start, "the start")
-        plant.require_reachable(aimed.target, "the target")
+        require_reachable_paths(plant, aimed)
         return DeferredPolicy(
             size,
             lambda rows: track(plant, smoothest_path(aimed[rows]), forces[rows], self._gains, reach[rows]),

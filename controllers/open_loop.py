@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from armsim import Expectation, Field, InputError, Policy, Reach, TooLargeError
-from armsim.checks import Array, assign, batch_size, positive, require_memory
+from armsim.checks import Array, assign, batch_size, positive_number, require_memory
 from armsim.kernels.forces import SIMULTANEOUS
 from armsim.task import as_expectation
 from armsim.threads import run_in_chunks
@@ -54,7 +54,7 @@ class _OpenLoop:
     def __post_init__(self) -> None:
         for name in "stiffness", "damping":
             assign(self, **{name: as_impedance(name, getattr(self, name))})
-        assign(self, interval=positive("interval", self.interval))
+        assign(self, interval=positive_number("interval", self.interval))
 
     def _cost(self, model: Model, reach: Reach, holding: Array) -> Cost:
         raise NotImplementedError
@@ -98,8 +98,6 @@ class _OpenLoop:
 def _task(plant: Any, reach: Reach, expected: Expectation | Field | None) -> tuple[Reach, Field, int]:
     """The reach to make, with its times of passage; the expected field; and the size of the batch."""
     model_kind(plant)
-    if not isinstance(reach, Reach):
-        raise InputError(f"reach must be a Reach, not {reach!r:.60}")
     expectation = as_expectation(expected)
     aimed = expectation.aimed(reach)
     if aimed.via.size and aimed.via_times is None:
@@ -179,7 +177,7 @@ class MinimumVariance(_OpenLoop):
         super().__post_init__()
         assign(self, effort=require_fraction("effort", self.effort))
         if self.window is not None:
-            assign(self, window=positive("window", self.window, or_zero=True))
+            assign(self, window=positive_number("window", self.window, or_zero=True))
 
     def _spread(self, model: Model, reach: Reach) -> Spread:
         window = (reach.hold or DEFAULT_WINDOW) if self.window is None else self.window

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from armsim import Arm, Field, InputError, Reach, SixMuscles, advance
-from armsim.checks import Array
+from armsim.checks import Array, wrong_kind
 from armsim.linear import LinearPlant
 from controllers.linear_tracking import Impedance, hand_impedance, lags_of
 from controllers.linearization import linearize
@@ -145,7 +145,7 @@ def model_kind(plant: Any) -> type[Model]:
     if isinstance(plant, LinearPlant):
         return LinearModel
     if not isinstance(plant, Arm):
-        raise InputError(f"plant must be an Arm or a linear plant, not {plant!r:.60}")
+        raise wrong_kind("plant", plant, "an Arm or a linear plant")
     if isinstance(plant.actuator, SixMuscles):
         raise InputError(
             "open-loop planning needs unbounded commands, which SixMuscles lacks; plan with ILQG"

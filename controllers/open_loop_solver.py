@@ -197,5 +197,5 @@ def optimize(model: Model, reach: Reach, cost: Cost, states: Array, commands: Ar
     raise ConvergenceError(
         f"found no optimal commands for the reach from {reach.start[row].round(3).tolist()} to "
         f"{reach.target[row].round(3).tolist()} m; shorten it, weaken the expected field, "
-        "or give effort some weight"
+        "or give effort some weight, as in MinimumVariance(effort=0.01)"
     )

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from armsim import ConvergenceError, InputError, Reach
+from armsim import Arm, ConvergenceError, InputError, Reach
 from armsim.checks import Array
 from armsim.kernels.forces import SIMULTANEOUS
-from controllers.tracking import HandPath
+from controllers.tracking import HandPath, require_inside
 
 _BLEND = np.array([[1.0, 0, 0, -10, 15, -6], [0, 0, 0, 10, -15, 6]])  # the shares of start and target
 _FROM_ZERO = np.array([0.0, 1.0])
@@ -23,6 +23,7 @@ _SQUARED_JERK = _JERK @ (1 / (1 + np.add.outer(range(3), range(3)))) @ _JERK.T  
 _POWERS = np.add.outer(_ORDERS, _ORDERS) - 5.0  # of a segment's length, in each entry of that form
 _BINOMIALS = np.array([[math.comb(n, k) for n in range(6)] for k in range(6)])
 
+_CHECKED_AT_ONCE = 1024  # curved paths
 _MOST_ITERATIONS = 100
 _PROBE = 1e-5  # of the log of a segment's length
 
@@ -47,6 +48,21 @@ def smoothest_path(reach: Reach) -> HandPath:
     coefficients = np.einsum("nsea,nse,ep->nsap", ends, lengths[..., None] ** _ORDERS, _QUINTIC, order="C")
     coefficients[..., 0] += reach.start[:, None]
     return HandPath(times, coefficients)
+
+
+def require_reachable_paths(arm: Arm, reach: Reach) -> None:
+    """Raise an `InputError` if any smoothest path leaves the workspace, in little memory for any batch."""
+    if reach.via.size or reach.bar is not None:
+        for first in range(0, len(reach), _CHECKED_AT_ONCE):
+            require_inside(arm, smoothest_path(reach[first : first + _CHECKED_AT_ONCE]))
+        return
+    arm.require_reachable(reach.start, "the start")
+    arm.require_reachable(reach.target, "the target")
+    # Between those a straight line can only cross the hole around the shoulder, where it is nearest to it.
+    (x, y), (dx, dy) = (arm.shoulder - reach.start).T, (reach.target - reach.start).T
+    share = ((x * dx + y * dy) / (dx * dx + dy * dy + 1e-300)).clip(0, 1)
+    if ((x - share * dx) ** 2 + (y - share * dy) ** 2).min() < arm.radii[0] ** 2:
+        arm.require_reachable(reach.start + share[:, None] * (reach.target - reach.start), "the path")
 
 
 def expand_path(path: HandPath, times: Array) -> Array:

@@ -44,7 +44,7 @@ def _knots(path: HandPath, field: Field, pieces: int) -> Array:
 
 
 def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces: int) -> PolicyTables:
-    """Tables for ideal torques. A reach whose fit is not yet exact gets more pieces; the others keep theirs."""
+    """Tables for ideal torques. Only a reach whose fit is not yet exact gets more pieces."""
     knots = frozen(_knots(path, field, pieces))
     shape = size, knots.shape[1], TERMS
     feedforward, reference = np.empty((*shape, 2)), np.empty((*shape, 4))
@@ -69,7 +69,7 @@ def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces
     (rough,) = (errors > _FIT_TOLERANCE).nonzero()
     if len(rough):
         part = HandPath(*(take_rows(table, rough) for table in path))
-        _require_inside(arm, part)
+        require_inside(arm, part)
         if pieces >= _MOST_PIECES or np.isinf(errors).any():
             raise InputError(
                 "the path cannot be followed: it passes too close to the edge of the workspace, "
@@ -88,7 +88,8 @@ def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces
     return PolicyTables(start, knots, feedforward, reference, gains, goal_gains)
 
 
-def _require_inside(arm: Arm, path: HandPath) -> None:
+def require_inside(arm: Arm, path: HandPath) -> None:
+    """Raise an `InputError` if a path leaves the workspace."""
     ends = path.positions(np.array([0.0, 1.0]))
     arm.require_reachable(ends[:, 0, 0], "the start")
     arm.require_reachable(ends[:, -1, 1], "the target")
@@ -99,7 +100,8 @@ def track(arm: Arm, path: HandPath, expected: Field, gains: Array, reach: Reach)
     """The policy that follows a hand path exactly if the expected field is the true one.
 
     `gains` is (1, 1, 2, 4): joint stiffness beside joint damping. The expected field is evaluated on the
-    planned path. A torque filter is inverted, apart from the impulses that a jump in torque would need.
+    planned path. A torque filter is inverted, apart from the impulses that a jump would need: in the torque,
+    or with two lags in its slope. The filter starts in the state that the first such impulse would give it.
     """
     size = batch_size(reach=len(reach), path=len(path.coefficients), expected=len(expected))
     tables = _fit(arm, path, expected, gains, size, _FIRST_PIECES)

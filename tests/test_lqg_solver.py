@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.linalg import solve_discrete_are
 
 from armsim import ConvergenceError, InputError
-from controllers.lqg import LQGProblem, solve_lqg
+from controllers import LQGProblem, solve_lqg
 
 LETTERS = {
     "A": "A", "B": "B", "H": "H", "state_cost": "Q", "control_cost": "R", "initial_mean": "x1",

@@ -22,7 +22,7 @@ TERMS = 8  # polynomial coefficients: signals are of degree 7 at most
 ADDITIVE, PROPORTIONAL, SENSORY = 0, 1, 2
 
 # Each tick has its own range of counters, so a kind of noise gives the same draws whatever else is on.
-_TICK, _SENSORY_COUNTER, _INTERNAL_COUNTER = 2.0**20, 8, 16
+TICK, _SENSORY_COUNTER, _INTERNAL_COUNTER = 2.0**20, 8, 16
 
 
 class PolicyTables(NamedTuple):
@@ -127,11 +127,11 @@ def draw_noise(
     """Draw the noise that holds during a tick. Only the first `sensed` signals have sensory noise."""
     rows, at = _layout_for(state), row_start(noise, row)
     for channel in range(len(command_like(state))):
-        additive, proportional = normal_pair(key, tick * _TICK + channel)
+        additive, proportional = normal_pair(key, tick * TICK + channel)
         store(scratch, rows.additive + channel, additive * gather(noise, at, ADDITIVE))
         store(scratch, rows.scale + channel, 1.0 + proportional * gather(noise, at, PROPORTIONAL))
     for i in range(0, sensed, 2):
-        first, second = normal_pair(key, tick * _TICK + (_SENSORY_COUNTER + i // 2))
+        first, second = normal_pair(key, tick * TICK + (_SENSORY_COUNTER + i // 2))
         store(scratch, rows.sensor_error + i, first * gather(noise, at, SENSORY + i))
         store(scratch, rows.sensor_error + i + 1, second * gather(noise, at, SENSORY + i + 1))
 
@@ -163,7 +163,7 @@ def tick_filter(
     for i in range(2):
         store(scratch, sensed + len(state) + i, goal[i] + load(scratch, rows.sensor_error + len(state) + i))
     for i in range(0, feedback.draws, 2):
-        first, second = normal_pair(key, piece * _TICK + (_INTERNAL_COUNTER + i // 2))
+        first, second = normal_pair(key, piece * TICK + (_INTERNAL_COUNTER + i // 2))
         store(scratch, draws + i, first * (1.0 if noisy else 0.0))
         store(scratch, draws + i + 1, second * (1.0 if noisy else 0.0))
     for i in range(memory + size, rows.work + feedback.size):
@@ -221,7 +221,7 @@ def _fold_term(
 def hold_offsets(
     scratch: np.ndarray, state: Reals, goal: Reals, policy: PolicyTables, row: Real, piece: Real
 ) -> None:
-    """Set the drive's constant term: the piece's own, the held command, sensory noise and the goal's shift."""
+    """Set the constant term: the piece's own, the held command, sensory noise and the goal's shift."""
     rows = _layout_for(state)
     _fold_term(scratch, state, policy, row, piece, 0)
     error, offset = state, command_like(state)

@@ -10,6 +10,7 @@ import numpy as np
 
 from armsim.kernels.commands import Filter, PolicyTables
 from armsim.kernels.forces import FORCE, SIMULTANEOUS, add_pulses
+from armsim.kernels.integrator import DIVERGED, SHORTEST_STEP, TOO_STIFF
 from armsim.kernels.jit import inlined, lean_kernel
 from armsim.kernels.lanes import WIDTH, any_lane, gather, gather_tuple, lane_numbers, minimum, spread, where
 from armsim.kernels.linear_block import REPEATS, Block, Rows, add_links, fill, move, read, write
@@ -26,8 +27,6 @@ from armsim.kernels.random import stream_key
 from armsim.kernels.tables import piece_start, row_start
 
 TOP_SPEED = 100.0  # m/s
-SHORTEST_STEP = 1e-6  # s
-DIVERGED, TOO_STIFF = 1, 2
 _MOST_TERMS = 28  # a series that needs more would lose digits to cancellation, so its interval is halved
 
 

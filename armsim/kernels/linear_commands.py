@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armsim.kernels.commands import ADDITIVE, PROPORTIONAL, SENSORY, Filter, PolicyTables
+from armsim.kernels.commands import ADDITIVE, PROPORTIONAL, SENSORY, TICK, Filter, PolicyTables
 from armsim.kernels.jit import inlined, lean_kernel
 from armsim.kernels.lanes import gather, spread
 from armsim.kernels.linear_block import Block, Rows, add_links, add_row, fill, move, read, write
 from armsim.kernels.random import heading_of, radius_of, uniform_pair
 from armsim.kernels.tables import piece_start, row_start
 
-# Each tick has its own range of counters, so a kind of noise gives the same draws whatever else is on.
-_TICK, _SENSORY_COUNTER, _INTERNAL_COUNTER = 2.0**20, 2**10, 2**11
+# Within a tick's counters these are further apart than the arm's, since a linear plant can be of any size.
+_SENSORY_COUNTER, _INTERNAL_COUNTER = 2**10, 2**11
 
 
 class Piece(NamedTuple):
@@ -45,11 +45,11 @@ def draw_noise(block: Block, rows: Rows, noise: np.ndarray, source: int, tick: i
     at = row_start(noise, source)
     additive, proportional = gather(noise, at, ADDITIVE), gather(noise, at, PROPORTIONAL)
     for i in range(rows.commands):
-        _draw(block, rows.key, tick * _TICK + i, rows.additive + i, additive, rows.scale + i, proportional)
+        _draw(block, rows.key, tick * TICK + i, rows.additive + i, additive, rows.scale + i, proportional)
     for i in range(0, rows.states + 2, 2):
         deviation, x = gather(noise, at, SENSORY + i), rows.sensor_error + i
         if deviation:
-            _draw(block, rows.key, tick * _TICK + _SENSORY_COUNTER + i, x, deviation, x + 1, deviation)
+            _draw(block, rows.key, tick * TICK + _SENSORY_COUNTER + i, x, deviation, x + 1, deviation)
 
 
 @inlined
@@ -84,7 +84,7 @@ def tick_filter(
             deviation = read(block, rows.state + i, group) + offset if i < rows.states else spread(offset)
             write(block, sensed + i, group, deviation + read(block, rows.sensor_error + i, group))
     for i in range(0, feedback.draws if noisy else 0, 2):
-        _draw(block, rows.key, piece * _TICK + _INTERNAL_COUNTER + i, draws + i, 1.0, draws + i + 1, 1.0)
+        _draw(block, rows.key, piece * TICK + _INTERNAL_COUNTER + i, draws + i, 1.0, draws + i + 1, 1.0)
     fill(block, rows.work, rows.commands, 0.0)
     fill(block, memory + size, rows.work + feedback.size - memory - size, 0.0)
     at = piece_start(feedback.weights, row, piece)
