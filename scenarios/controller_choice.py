@@ -2,14 +2,11 @@
 
 import functools
 import pkgutil
-from typing import Any, Self
-
-import pydantic
+from typing import Any
 
 from armsim.checks import one_of
 from armsim.errors import InputError
 from armsim.noise import Noise
-from scenarios.settings import Settings
 from scenarios.study.tables import Form, imported, is_import_path
 
 _BUILT_IN = {
@@ -34,7 +31,7 @@ _BUILT_IN = {
 }
 
 CONTROLLERS = {name: description for name, (_, description) in _BUILT_IN.items()}
-NOISE = Form(Noise, either=("position", "velocity"))
+ARM_NOISE = Form(Noise, angles=("position", "velocity"))  # an arm senses its joints
 
 
 def is_entrant(controller: Any) -> bool:
@@ -42,50 +39,26 @@ def is_entrant(controller: Any) -> bool:
     return hasattr(controller, "plan") or hasattr(controller, "simulate")
 
 
-def _reading_noise(make: Any) -> Any:
+def _reading_noise(make: Any, noise: Form) -> Any:
     """A controller's class, made to take its `noise` as a table too."""
 
     @functools.wraps(make, updated=())
     def reader(**options: Any) -> Any:
         if not isinstance(options.get("noise"), Noise | None):
-            options["noise"] = NOISE.build(options["noise"], "noise")
+            options["noise"] = noise.build(options["noise"], "noise")
         return make(**options)
 
     return reader
 
 
-def controller_form(kind: Any, folder: str = ".", key: str = "controller") -> Form:
+def controller_form(kind: Any, folder: str = ".", key: str = "controller", noise: Form = ARM_NOISE) -> Form:
     """The options of a name in `CONTROLLERS`, or of "my_module:MyClass" on the path or in `folder`."""
     if not is_import_path(kind):
         make = pkgutil.resolve_name(_BUILT_IN[one_of(f"{key}.kind", kind, _BUILT_IN)][0])
-        return Form(_reading_noise(make), free=("noise",))
+        return Form(_reading_noise(make, noise), free=("noise",))
     make = imported(kind, folder, f"{key}.kind")
     if not (isinstance(make, type) and is_entrant(make)):
         raise InputError(
             f"{key}.kind: {kind!r} must name a class with the method plan(plant, reach, expected)"
         )
     return Form(make, free=tuple(Form(make).parameters))
-
-
-class ControllerChoice(Settings):
-    """A controller's `kind` and, beside it, the arguments of its class. A word alone stands for a kind."""
-
-    model_config = pydantic.ConfigDict(extra="allow")
-
-    kind: str = pydantic.Field("minimum-jerk", description='A built-in controller, or "my_module:MyClass".')
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _from_word(cls, value: Any) -> Any:
-        return {"kind": value} if isinstance(value, str) else value
-
-    @pydantic.model_validator(mode="after")
-    def _check_built_in(self) -> Self:
-        if not is_import_path(self.kind):
-            one_of("controller", self.kind, _BUILT_IN)
-            self.build(key=self.kind)
-        return self
-
-    def build(self, folder: str = ".", key: str = "controller") -> Any:
-        """The controller. A user's module is on Python's path or in `folder`; errors begin with `key`."""
-        return controller_form(self.kind, folder, key).build(self.model_extra, key)

@@ -15,7 +15,7 @@ def show(
     """The cursor's (n, t, 4) position and velocity, from the hand's. The other arrays are one for each reach.
 
     A `clamped` cursor keeps the hand's distance from the `start` but stays on the line in the target's
-    `direction`. It is then turned about the start by `rotation` (rad) and moved across the line by `shift` (m).
+    `direction`. It then turns about the start by `rotation` (rad) and moves across the line by `shift` (m).
     """
     origin, heading = _complex(start), np.exp(1j * direction)[:, None]
     position, velocity = _complex(hand)[..., 0] - origin, _complex(hand)[..., 1]

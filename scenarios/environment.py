@@ -21,7 +21,7 @@ except ModuleNotFoundError as error:
 _UNBOUNDED = 1e6  # no observation comes near it; Gymnasium discourages infinite bounds
 
 
-def _spaces(task: StepTask) -> tuple[Box, Box]:
+def _spaces(task: StepTask) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
     observations = Box(-_UNBOUNDED, _UNBOUNDED, (task.observation_size,), np.float64)
     return observations, Box(task.lowest_action, 1.0, (task.arm.commands,), np.float32)
 

@@ -36,8 +36,8 @@ class Replicated:
     claims: list[Claim]
 
     def __repr__(self) -> str:
-        held = sum(claim.holds for claim in self.claims)
-        return f"<Replicated {self.name}: {held} of {len(self.claims)} claims hold; tables {', '.join(self.tables)}>"
+        held, tables = sum(claim.holds for claim in self.claims), ", ".join(self.tables)
+        return f"<Replicated {self.name}: {held} of {len(self.claims)} claims hold; tables {tables}>"
 
     @property
     def holds(self) -> bool:

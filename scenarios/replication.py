@@ -20,7 +20,7 @@ Tables = dict[str, "pd.DataFrame"]
 
 @dataclass(frozen=True)
 class Claim:
-    """An outcome with an effect size. `published` is the human figure, if there is one, and `source` its paper."""
+    """An outcome with an effect size. `published` is the human figure, if any, and `source` its paper."""
 
     name: str
     value: float

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from armsim.errors import InputError
+from scenarios.comparison.bench import compare
+from scenarios.comparison.result import Comparison
 from scenarios.gallery import Replicated, replicate
 from scenarios.reaches import run_reaches
 from scenarios.study.document import Source, changed, read_settings
@@ -24,7 +26,7 @@ def rerun(
 ) -> Any:
     """Run an experiment file or a result's `settings.json`, and return what its own function returns.
 
-    `settings` changes it first, by dotted key. A comparison or a fit is repeated by its own command.
+    `settings` changes it first, by dotted key. A fit is repeated by its own command.
     """
     command, saved = read_settings(source)
     changes = settings or {}
@@ -34,6 +36,8 @@ def rerun(
             return run_study(source, out, settings=changes, **shared)
         case ["sweep"]:
             return sweep(source, out=out, settings=changes, **shared)
+        case ["compare"]:
+            return compare(source, out=out, settings=changes, **shared)
         case ["reach"]:
             return run_reaches(changed(saved, changes), out, workers=workers)
         case ["replicate", name]:
@@ -52,9 +56,11 @@ def rerun(
 
 
 def failures_of(result: Any) -> list[str]:
-    """A line for each cell or claim that failed in what `rerun` returned."""
+    """A line for each cell, claim or controller that failed in what `rerun` returned."""
     if isinstance(result, dict):
         return [
             f"{name}: {claim.name}" for name, one in result.items() for claim in one.claims if not claim.holds
         ]
+    if isinstance(result, Comparison):
+        return result.notes() if result.failed else []
     return result.failures if isinstance(result, SweepResults) else []

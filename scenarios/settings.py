@@ -55,20 +55,23 @@ def _models_in(annotation: Any) -> list[type[pydantic.BaseModel]]:
 
 def _locate(model: type[pydantic.BaseModel], location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
     """The key that pydantic's location names, less the tags of unions, and the valid keys beside it."""
-    models, key, beside = [model], [], list(model.model_fields)
+    models, key, beside, in_dictionary = [model], [], list(model.model_fields), False
     for index, part in enumerate(location):
         owners = [model for model in models if part in model.model_fields]
         tagged = [
             m for m in models if any(part in typing.get_args(f.annotation) for f in m.model_fields.values())
         ]
-        if isinstance(part, int):
+        if isinstance(part, int) or in_dictionary:
             key.append(str(part))
+            in_dictionary = False
         elif len(models) > 1 and tagged:
             models = tagged
         elif owners or (models and index == len(location) - 1):
             key.append(part)
             beside = [name for model in models for name in model.model_fields]
-            models = [inner for owner in owners for inner in _models_in(owner.model_fields[part].annotation)]
+            annotations = [owner.model_fields[part].annotation for owner in owners]
+            models = [inner for annotation in annotations for inner in _models_in(annotation)]
+            in_dictionary = any(typing.get_origin(annotation) is dict for annotation in annotations)
     return key, beside
 
 
@@ -92,6 +95,7 @@ def validate(model: type[Model], values: Mapping[str, Any], within: str = "") ->
         choices = str(context.get("expected_tags", context.get("expected"))).split("'")[1::2]
         if choices:
             one_of(".".join(key), context.get("tag", error["input"]), choices)
-    message = error["msg"].removeprefix("Value error, ")
-    given = "" if error["type"] in ("missing", "value_error") else f", not {error['input']!r:.60}"
+    message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    complete = error["type"] in ("missing", "value_error", "too_short", "too_long")
+    given = "" if complete else f", not {error['input']!r:.60}"
     raise InputError(f"{'.'.join(key) or 'settings'}: {message[:1].lower()}{message[1:]}{given}")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armsim import Arm, Field, InputError, Noise, Reach, SixMuscles, TargetJump, Trajectories, advance
-from armsim.checks import Array, assign, batch_size, batched, positive, shaped, whole
+from armsim.checks import Array, assign, batch_size, batched, positive, shaped, whole, whole_steps
 from armsim.field import as_field
 from armsim.noise import as_seed, standard_normals
 from armsim.trajectories import hand_states
@@ -17,23 +17,13 @@ from armsim.trajectories import hand_states
 FLAILING = 30.0  # rad/s; a joint this fast ends an episode
 
 
-def _whole_steps(name: str, seconds: float, interval: float) -> int:
-    steps = seconds / interval
-    if abs(steps - round(steps)) > 1e-9:
-        below, above = np.floor(steps) * interval, np.ceil(steps) * interval
-        raise InputError(
-            f"{name} must be a whole number of {interval:g} s steps; the nearest are {below:g} and {above:g} s"
-        )
-    return round(steps)
-
-
 @dataclass(frozen=True, eq=False)
 class StepTask:
     """The task of the Gymnasium environments.
 
-    An action is a torque as a share of `max_torque` (N m), from -1 to 1, or a muscle's excitation, from 0 to 1;
-    beyond those it saturates. An observation is the sensed state of the arm (angles, speeds, actuator), the
-    hand's position and velocity that follow from it, and the target, all `delay` s old, and then the time.
+    An action is a torque as a share of `max_torque` (N m), from -1 to 1, or a muscle's excitation, from 0
+    to 1; beyond those it saturates. An observation is the sensed state of the arm (angles, speeds, actuator),
+    the hand's position and velocity that follow from it, and the target, all `delay` s old, then the time.
 
     Parameters
     ----------
@@ -73,11 +63,11 @@ class StepTask:
 
     @property
     def steps(self) -> int:
-        return _whole_steps("duration", self.duration, self.interval)
+        return whole_steps("duration", self.duration, self.interval)
 
     @property
     def delay_steps(self) -> int:
-        return _whole_steps("delay", self.delay, self.interval)
+        return whole_steps("delay", self.delay, self.interval)
 
     @property
     def lowest_action(self) -> float:
@@ -169,7 +159,7 @@ class StepPolicy:
         repeats: int = 1,
         seed: int | None = None,
     ) -> Trajectories:
-        """As `armsim.simulate`, with a sample at every step. An episode that flails has the status "diverged"."""
+        """As `armsim.simulate`, sampled at every step. An episode that flails has the status "diverged"."""
         if not isinstance(plant, Arm) or plant.actuator != self.task.arm.actuator:
             raise InputError(
                 f"this policy is for an Arm with {self.task.arm.actuator}, not for {plant!r:.60}"

@@ -11,12 +11,15 @@ import pytest
 from armsim import InputError
 from scenarios.gallery import replicate
 from scenarios.report.folder import output_folder
-from scenarios.report.pages import Section, write_page
+from scenarios.report.pages import Section, shown, write_page
 from scenarios.version import __version__
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
+FIT = ["fit", EXAMPLES / "simulated-rotation.csv", "--perturbation", "rotation", "--clamp-value", "NA"]
 
-def armsim(*arguments):
-    program = "from scenarios.cli import main; main()"
+
+def armsim(*arguments, first="pass"):
+    program = f"{first}; from scenarios.cli import main; main()"
     return subprocess.run(
         [sys.executable, "-c", program, *map(str, arguments)], capture_output=True, text=True
     )
@@ -47,6 +50,9 @@ def test_version():
         (["replicate", "cross-arm-transfr"], "did you mean 'cross-arm-transfer'"),
         (["replicate", "cross-arm-transfer", "--set", "body_varience=1"], "did you mean 'body_variance'"),
         (["replicate", "cross-arm-transfer", "--set", "body_variance=nan"], "body_variance"),
+        ([*FIT, "--fix", "fast_rate=abc"], "fixed.fast_rate: input should be a valid number"),
+        ([*FIT, "--bound", "fast_rate=0.5"], "NAME=LOW:HIGH"),
+        (["run", "nowhere.toml"], "error: nowhere.toml: No such file"),
     ],
 )
 def test_a_mistake_is_one_line(arguments, message, tmp_path):
@@ -109,6 +115,26 @@ def test_an_interruption_at_any_move_leaves_the_earlier_result(tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path, {"a.csv": "new", "c.csv": "new"})
     assert contents(tmp_path) == before
+
+
+def test_a_full_disk_is_one_line_and_leaves_the_earlier_result(tmp_path):
+    pytest.importorskip("resource")
+    run = ["run", EXAMPLES / "rotation-clamp.toml", "--out", tmp_path]
+    assert armsim(*run).returncode == 0
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+    result = armsim(*run, "--seed", 1, first=limit)
+    assert (result.returncode, result.stderr) == (2, "armsim: error: File too large\n")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_large_numbers_keep_their_whole_digits():
+    assert [shown(value) for value in (13204.4, 0.123456, 12345, 1e30)] == [
+        "13204",
+        "0.1235",
+        "12345",
+        "1e+30",
+    ]
 
 
 def test_text_on_a_page_stays_text(tmp_path):

@@ -18,8 +18,9 @@ from scenarios.comparison import bench
 from scenarios.comparison.bench import compare
 from scenarios.comparison.scores import MEASURES, Estimate
 from scenarios.comparison.task import Condition, Task
-from scenarios.controller_choice import CONTROLLERS, ControllerChoice
-from scenarios.settings import validate
+from scenarios.comparison.task_file import read_controller
+from scenarios.controller_choice import CONTROLLERS
+from scenarios.rerun import rerun
 from scenarios.stepping import StepPolicy
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "compare-task.toml"
@@ -157,6 +158,8 @@ def test_a_class_beside_the_task_file_enters(tmp_path):
     ("task", "message"),
     [
         ({"repeat": 5}, "did you mean 'repeats'"),
+        ({"noise": {"position": 0.1}}, "did you mean 'position_deg'"),
+        ({"plant": "point-mass", "noise": {"position_deg": 0.1}}, "did you mean 'position'"),
         ({"repeats": 1}, "at least 2"),
         ({"plant": "point-mas"}, "did you mean 'point-mass'"),
         ({"plant": "eye", "reach": {"posture_deg": [0, 90]}}, "for an arm"),
@@ -189,11 +192,13 @@ def test_a_task_that_cannot_fit_is_refused():
         compare({"repeats": 10**9})
 
 
-def test_a_choice_builds_its_controller():
-    assert validate(ControllerChoice, {"kind": "minimum-effort", "interval": 0.02}).build() == MinimumEffort(
-        interval=0.02
-    )
-    assert ControllerChoice.model_validate("minimum-jerk").build() == MinimumJerk()
-    assert ControllerChoice(kind="ilqg", noise={"additive": 0.1}).build().noise.additive == 0.1
-    with pytest.raises(InputError, match="did you mean 'stiffness'"):
-        validate(ControllerChoice, {"stifness": 1})
+def test_a_controller_takes_its_own_noise_in_the_plants_unit():
+    table = {"noise": {"position_deg": 2}}
+    assert read_controller("lqg", table, Task(), ".").noise.position == pytest.approx(np.radians(2))
+    assert read_controller("lqg", {"noise": {"position": 0.01}}, PLAIN, ".").noise.position == 0.01
+
+
+def test_rerun_repeats_a_comparison(tmp_path):
+    first = compare({"repeats": 3, "conditions": ["push"]}, ["minimum-jerk"], tmp_path, seed=5)
+    again = rerun(tmp_path / "settings.json")
+    pd.testing.assert_frame_equal(again.table[list(MEASURES)], first.table[list(MEASURES)], check_exact=True)

@@ -55,7 +55,7 @@ def test_observations_are_exactly_the_delay_old():
         env.reset(seed=0)
         seen[delay] = np.array([env.step([0.02, -0.01])[0] for _ in range(40)])
     np.testing.assert_array_equal(seen[0.29][29:, :-1], seen[0.0][:-29, :-1])
-    with pytest.raises(InputError, match=r"0\.05 and 0\.06"):
+    with pytest.raises(InputError, match=r"0\.05 or 0\.06"):
         ReachEnv(delay=0.055)
 
 

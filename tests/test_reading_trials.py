@@ -142,6 +142,23 @@ def test_damaged_binary_files_give_a_result_or_an_input_error(saved, kind, place
     read_or_refuse(saved(content[:at] + patch + (b"" if cut else content[at + len(patch) :]), f"data.{kind}"))
 
 
+@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 9])
+def test_a_file_that_is_not_a_table_gets_one_message(saved, content, caplog):
+    with pytest.raises(InputError, match=r"data\.csv"):
+        read_trials(saved(content))
+    assert not caplog.text
+
+
+def test_a_matlab_file_that_crashes_its_library_is_refused_and_the_next_is_read(saved):
+    file = io.BytesIO()
+    scipy.io.savemat(file, DATA)
+    double = (9).to_bytes(4, "little") + (8 * DATA["response"].size).to_bytes(4, "little")
+    damaged = file.getvalue().replace(double, (60000).to_bytes(4, "little") + double[4:])  # no such type
+    with pytest.raises(InputError, match="cannot be read as a MATLAB file"):
+        read_trials(saved(damaged, "data.mat"), transpose=True)
+    assert_clean(read_trials(saved(file.getvalue(), "data.mat"), transpose=True))
+
+
 def test_a_wide_table_sets_counters_and_text_aside_and_says_so():
     frame = WIDE.assign(count=np.arange(30), phase="a", block=np.arange(30) // 10)
     trials = read_trials(frame, clamp_value="NA")
@@ -257,7 +274,7 @@ def test_any_variables_give_a_result_or_an_input_error(saved, variables):
 def test_an_absent_extra_is_named(saved, monkeypatch, module, name):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match="`files` extra"):
-        read_trials(saved(b"", name))
+        read_trials(saved(b"x", name))
 
 
 def test_frames_and_arrays():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from scipy import stats
 
@@ -230,3 +231,24 @@ def test_a_sweep_past_the_limits_is_refused():
         sweep(ROTATION, {"seed": range(10**12)})
     with pytest.raises(InputError, match="subjects times studies"):
         sweep(ROTATION, {"seed": [1]}, studies=10**6)
+
+
+def test_workers_end_when_the_command_is_killed():
+    program = (
+        "import os\n"
+        "from scenarios.sweeps.workers import local_processes\n"
+        "with local_processes(1) as run:\n"
+        "    print(next(run(lambda job: os.getpid(), [0]))[1], flush=True)\n"
+        "    input()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+        parent.wait()
+        try:
+            assert parent.communicate(timeout=60)[0] == b""  # the pipe closes only once the worker has ended
+        except subprocess.TimeoutExpired:
+            worker.kill()
+            raise

@@ -4,6 +4,7 @@ Commands import what they need when they run, so that `--help` loads no scientif
 """
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Annotated
@@ -34,8 +35,16 @@ def _options(
     """Simulate how the brain controls the arm and learns from its errors."""
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "out of memory"
+
+
 def main() -> None:
     """Run the command line. The status is 1 if a claim or a cell fails, and 2 for an error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a user's names may not be in its encoding
     try:
         app(prog_name="armsim")
     except Exception as error:
@@ -43,5 +52,5 @@ def main() -> None:
 
         if not isinstance(error, ArmsimError | OSError | MemoryError):
             raise
-        print(f"armsim: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
+        print(f"armsim: error: {' '.join(_cause(error).split())}", file=sys.stderr)
         sys.exit(2)

@@ -22,7 +22,7 @@ Assignments = Annotated[
 
 @contextmanager
 def working() -> Iterator[Callable[[str, float], None]]:
-    """Show progress on standard error, and say so if Numba starts compiling. Yields `report(task, fraction)`."""
+    """Show progress on standard error, and say if Numba starts compiling. Yields `report(task, fraction)`."""
     from numba.core import event
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn

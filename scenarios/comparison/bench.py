@@ -64,7 +64,7 @@ def compare(
     chosen = document.get("controllers") if controllers is None else controllers
     entries = _named(list(CONTROLLERS) if chosen is None else chosen, document.get("controllers", {}))
     entrants = {
-        name: entry if is_entrant(entry) else read_controller(name, entry, job.noise, folder)
+        name: entry if is_entrant(entry) else read_controller(name, entry, job, folder)
         for name, entry in entries.items()
     }
     if workers is not None:

@@ -12,7 +12,7 @@ from armsim.checks import one_of
 from armsim.linear_plants import Eye, PointMass, SprungObject, TwoHands
 from scenarios.comparison.task import DISTANCE, DURATION, HOLD, Condition, Task, usual_conditions, usual_start
 from scenarios.comparison.task import NOISE as USUAL_NOISE
-from scenarios.controller_choice import CONTROLLERS, NOISE, controller_form
+from scenarios.controller_choice import ARM_NOISE, CONTROLLERS, controller_form
 from scenarios.study.document import Document, changed
 from scenarios.study.subject import ACTUATORS
 from scenarios.study.tables import Form, as_table, blaming, chosen, split_kind
@@ -28,6 +28,7 @@ PLANTS = {
 _TABLES = ("plant", "reach", "noise", "conditions")
 _SCORING = Form(Task, hidden=_TABLES)
 _JUMP = Form(TargetJump)
+_LINEAR_NOISE = Form(Noise)
 
 
 def _reach(
@@ -74,6 +75,16 @@ def _plant(value: Any) -> Any:
     return form.build(table, "plant", **parts)
 
 
+def _noise_form(is_arm: bool) -> Form:
+    return ARM_NOISE if is_arm else _LINEAR_NOISE
+
+
+def _noise(document: Document) -> tuple[Form, Any]:
+    """How the file's plant has its noise written, and the file's table or else the usual one."""
+    form = _noise_form(split_kind(document.get("plant", {}), "plant", "arm")[0] == "arm")
+    return form, document.get("noise", form.written(asdict(USUAL_NOISE)))
+
+
 def _condition(name: str, value: Any, task: Task, folder: str) -> Condition:
     key, reader = f"conditions.{name}", FieldReader({}, folder)
     table, usual = as_table(value, key), usual_conditions(task.reach)
@@ -105,12 +116,13 @@ def read_task(document: Document, folder: str) -> Task:
     plant, reach = _plant(document.get("plant", {})), as_table(document.get("reach", {}), "reach")
     if not isinstance(reach.get("directions", 1), int):
         raise InputError("reach.directions is a count; give angles as directions_deg")
+    form, noise = _noise(document)
     task = _SCORING.build(
         {key: document[key] for key in _SCORING.keys if key in document},
         "",
         plant=plant,
         reach=_REACH.build(reach, "reach", plant=plant),
-        noise=NOISE.build(document["noise"], "noise") if "noise" in document else USUAL_NOISE,
+        noise=form.build(noise, "noise"),
     )
     if "conditions" not in document:
         return task
@@ -122,8 +134,9 @@ def read_task(document: Document, folder: str) -> Task:
 
 def with_changes(document: Document, changes: Mapping[str, Any]) -> Document:
     """A file with new values at dotted keys. Changing one entry of a default table keeps its others."""
+    plant = {key: value for key, value in changes.items() if key.partition(".")[0] == "plant"}
     usual = {
-        "noise": asdict(USUAL_NOISE),
+        "noise": _noise(changed(document, plant))[1],
         "conditions": list(Task().conditions),
         "controllers": list(CONTROLLERS),
     }
@@ -137,10 +150,11 @@ def completed(document: Document) -> Document:
     """A valid task file with its defaults written in, so that it means the same if they change."""
     kind, plant = split_kind(document.get("plant", {}), "plant", "arm")
     reach = _REACH.completed(document.get("reach", {}), "reach")
+    form, noise = _noise(document)
     tables = {
         "plant": {"kind": kind} | PLANTS[kind].completed(plant, "plant"),
         "reach": reach if "target" in reach else {"distance": DISTANCE} | reach,
-        "noise": NOISE.completed(document.get("noise", asdict(USUAL_NOISE)), "noise"),
+        "noise": form.completed(noise, "noise"),
     }
     return _SCORING.completed({}, "") | document | tables
 
@@ -151,10 +165,10 @@ def completed_controller(name: str, value: str | Mapping[str, Any]) -> Document:
     return {"kind": kind} | (controller_form(kind).completed(table, name) if kind in CONTROLLERS else table)
 
 
-def read_controller(name: str, value: str | Mapping[str, Any], noise: Noise, folder: str) -> Any:
+def read_controller(name: str, value: str | Mapping[str, Any], task: Task, folder: str) -> Any:
     """A controller, whose kind is its name unless given. One with a `noise` expects the task's by default."""
     key = f"controllers.{name}"
     kind, table = split_kind(value, key, name)
-    form = controller_form(kind, folder, key)
-    told = {"noise": noise} if "noise" in form.parameters and "noise" not in table else {}
+    form = controller_form(kind, folder, key, _noise_form(isinstance(task.plant, Arm)))
+    told = {"noise": task.noise} if "noise" in form.parameters and "noise" not in table else {}
     return form.build(table, key, **told)

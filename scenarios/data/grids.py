@@ -111,24 +111,19 @@ def _from_rows(
 
 def read_text(path: Path, wanted: Sequence[str], decimal: str | None) -> Table:
     """A file whose cells are separated by commas, semicolons, tabs, bars or spaces."""
-    import chardet
     import clevercsv
+    from bs4 import UnicodeDammit
 
-    raw = path.read_bytes()
-    encoding = chardet.detect(
-        raw, max_bytes=len(raw) or 1, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-    )
-    try:
-        content = io.StringIO(raw.decode(encoding["encoding"] or "utf-8"), newline=None)
-    except UnicodeError:
-        raise InputError(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8"
-        ) from None
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    content = io.StringIO(text, newline=None)
     sample = [
         line[:2000] for line in itertools.islice((line for line in content if line.strip()), HEADER_WITHIN)
     ]
     marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in sample) > len(sample)] or [" "]
-    dialect = clevercsv.Detector().detect("".join(sample), delimiters=marks) if len(marks) > 1 else None
+    try:
+        dialect = clevercsv.Detector().detect("".join(sample), delimiters=marks) if len(marks) > 1 else None
+    except clevercsv.Error as error:
+        raise InputError(f"{path.name} cannot be read as a table: {error}") from None
     delimiter = dialect.delimiter if dialect and dialect.delimiter else marks[0]
     if sample:
         require_size(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from armsim.checks import Array, batch_size, batched, one_of, positive, require_memory
 from armsim.errors import InputError, TooLargeError
+from armsim.metrics import slope
 from armsim.trajectories import Trajectories
 from scenarios.data import cells
 from scenarios.data.ordering import SUBJECT_NAMES
@@ -248,8 +249,4 @@ def force_compensation(channel: Trajectories, field: Trajectories, axis: int = 0
         raise InputError(
             "the channel and the field trials must have the same sample times; read both with one dt"
         )
-    imposed, measured = np.broadcast_arrays(field.force[:, :count, axis], channel.wall_force[:, :count, axis])
-    shared = ~np.isnan(imposed + measured)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        centered = imposed - (imposed.sum(axis=1, where=shared) / shared.sum(axis=1))[:, None]
-        return (centered * measured).sum(axis=1, where=shared) / (centered**2).sum(axis=1, where=shared)
+    return slope(field.force[:, :count, axis], channel.wall_force[:, :count, axis])

@@ -3,9 +3,12 @@
 All of them come down to records, one for each subject or reach, whose fields are series or single values.
 """
 
+import faulthandler
 import math
+import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ import pandas as pd
 from armsim.errors import InputError
 from scenarios.data import cells
 from scenarios.data.table import Table, listed, matches, require_size
+from scenarios.processes import end_with
 
 RECORD = "record"
 Fields = dict[str, list[np.ndarray | None]]  # each record's series; a list of one is shared by them all
@@ -165,17 +169,30 @@ def _choose(
     return f"{name} ({likely[0]})", variables[likely[0]]
 
 
-def read_matlab(path: Path, wanted: Sequence[str], variable: str | None, transpose: bool) -> Table:
-    """A matrix, a struct, a struct array or a table from a .mat file. Series run down a matrix's columns."""
+def _quietly(load: Callable[[str], dict[str, Any]], path: Path) -> dict[str, Any]:
+    faulthandler.disable()  # the caller reports a crash
+    with warnings.catch_warnings(action="ignore"):  # about classes of object that are of no use here
+        return load(str(path))
+
+
+def _variables(path: Path) -> dict[str, Any]:
+    """The library runs in a process of its own, because a damaged file can crash it."""
+    import loky
     import matio
 
+    worker = loky.get_reusable_executor(1, initializer=end_with, initargs=(os.getpid(),))
     try:
-        with warnings.catch_warnings(action="ignore"):  # about classes of object that are of no use here
-            loaded = matio.load_from_mat(str(path))
+        loaded = worker.submit(_quietly, matio.load_from_mat, path.absolute()).result()
+    except BrokenExecutor:
+        raise InputError(f"{path.name} cannot be read as a MATLAB file: it is damaged") from None
     except Exception as error:  # a damaged file can fail anywhere in the library
         raise InputError(f"{path.name} cannot be read as a MATLAB file: {error}") from None
-    variables = {key: value for key, value in loaded.items() if not key.startswith("__")}
-    name, value = _choose(path.name, variables, wanted, variable)
+    return {key: value for key, value in loaded.items() if not key.startswith("__")}
+
+
+def read_matlab(path: Path, wanted: Sequence[str], variable: str | None, transpose: bool) -> Table:
+    """A matrix, a struct, a struct array or a table from a .mat file. Series run down a matrix's columns."""
+    name, value = _choose(path.name, _variables(path), wanted, variable)
     if isinstance(value, pd.DataFrame):
         return from_frame(name, value, wanted)
     if isinstance(value, dict):

@@ -45,6 +45,8 @@ def read_table(
         raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}")
     if (size := path.stat().st_size) > MOST_BYTES:
         raise TooLargeError(f"{path.name} is {size / 1e6:,.0f} MB; the limit is {MOST_BYTES // 10**6} MB")
+    if not size:
+        raise InputError(f"{path.name} is empty")
     kind = path.suffix.lower()
     if kind not in (".mat", *WORKBOOKS):
         if part or transpose:

@@ -104,6 +104,8 @@ class Model:
         least, most = default_bounds(name)
         low, high = (self.fixed[name],) * 2 if name in self.fixed else self.bounds.get(name, (least, most))
         most = 1e6 if name == BREAK_LENGTH else most
+        if low > high:
+            raise InputError(f"the bounds of {name} must go from low to high, not {low:g} to {high:g}")
         if not least <= low <= high <= most or low > 1e100:
             given = f"{low:g}" if name in self.fixed else f"{low:g} to {high:g}"
             raise InputError(f"{name} must lie from {least:g} up to {most:g}, not {given}")

@@ -38,7 +38,7 @@ class Repeater:
             if self.progress:
                 self.progress(task, len(results) / count)
 
-        run_in_chunks(work, count, 1 + count // 100, self.workers)
+        run_in_chunks(work, count, min(1 + count // 100, 100), self.workers)
         return [results[number] for number in range(count)]
 
 

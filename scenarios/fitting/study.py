@@ -96,7 +96,8 @@ def _fit_model(
     intervals: list[Array | None] = [None] * len(estimates)
     if request.subject_bootstrap:
         quiet = replace(repeater, progress=None)
-        intervals[:-1] = repeater.map(
+        # One subject at a time, with the resamples on every core, so that an interruption waits for little.
+        intervals[:-1] = replace(repeater, workers=1).map(
             f"Bootstrap of {model.name} for each subject",
             lambda i: resampling.subject_interval(estimates[i], request.subject_bootstrap, quiet),
             len(trials),
@@ -179,9 +180,9 @@ def fit(
 
 
 def saved_settings(path: str | PathLike[str]) -> dict[str, Any]:
-    """The arguments of `fit` that made a result, from its settings.json."""
-    record = read_record(Path(path).parent) if Path(path).name == RECORD else None
+    """The arguments of `fit` that made a result, from its folder or its settings.json."""
+    record = read_record(Path(path).parent if Path(path).name == RECORD else Path(path))
     settings = record.get("settings") if record and record.get("command") == "fit" else None
     if not isinstance(settings, dict) or "data" not in settings:
-        raise InputError(f"{path} is not the {RECORD} of a fit to a file")
+        raise InputError(f"{path} is not a table of data, nor the result of a fit to a file")
     return settings

@@ -17,6 +17,7 @@ from scenarios.loop import run_experiment
 from scenarios.replication import Context
 from scenarios.results import Results
 from scenarios.settings import Settings
+from scenarios.study.outcome import half_width
 
 SHADMEHR = "Shadmehr & Mussa-Ivaldi 1994"
 Learning = Literal["mixed", "body-only", "world-only", "naive"]
@@ -36,7 +37,7 @@ class SubjectSettings(Settings):
     )
     position_noise: float = Setting(_DEFAULT.position_noise, gt=0, description="Assumed SD of a sample, m")
     velocity_noise: float = Setting(_DEFAULT.velocity_noise, gt=0, description="Assumed SD of a sample, m/s")
-    motor_noise: float = Setting(0.3, ge=0, description="Additive SD of each torque, N m")
+    motor_noise: float = Setting(0.29, ge=0, description="Additive SD of each torque, N m")
     signal_dependent_noise: float = Setting(0.15, ge=0, description="SD as a fraction of each torque")
     pause: float = Setting(3, ge=0, description="The break at each change of set-up, in trials")
 
@@ -83,7 +84,7 @@ WALK = Targets(order="walk")
 
 
 def training_of_1994() -> list[Phase]:
-    """Null trials in both workspaces, surprise field trials, then four sets with half the subjects in each field."""
+    """Null trials in both workspaces, surprise field trials, then four sets, counterbalanced by field."""
     field = Field.stack([EXTRINSIC, INTRINSIC])
     return [
         Phase("null left", 250, posture=LEFT, targets=WALK),
@@ -119,22 +120,12 @@ def draw_paths(ax: Axes, paths: pd.DataFrame, color: str, limit: float = 14.0) -
     ax.set(xlabel="x (cm)", ylabel="y (cm)")
 
 
-def half_interval(values: Any) -> float:
-    """Half the width of the 95% t interval of a mean over subjects."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(len(values)))
-
-
 def draw_curve(
     ax: Axes, table: pd.DataFrame, x: str, y: str, color: str, label: str | None = None, scale: float = 1
 ) -> None:
     """The mean over subjects, with its 95% interval."""
     by_x = (scale * table.groupby([x, "subject"])[y].mean()).groupby(x)
-    mean, half = (
-        by_x.mean(),
-        by_x.agg(lambda values: half_interval(values.to_numpy()) if len(values) > 1 else np.nan),
-    )
+    mean, half = by_x.mean(), half_width(by_x.std().to_numpy(), by_x.count().to_numpy())
     ax.fill_between(mean.index, mean - half, mean + half, color=color, alpha=0.2, linewidth=0)
     ax.plot(mean.index, mean, color=color, label=label)
 
@@ -143,9 +134,8 @@ def draw_bar(
     ax: Axes, x: float, values: Any, color: str, label: str | None = None, width: float = 0.7
 ) -> None:
     """The mean over subjects, with its 95% interval."""
-    ax.bar(
-        x, np.mean(values), width, yerr=half_interval(values), color=color, label=label, error_kw={"lw": 0.8}
-    )
+    half = half_width(np.std(values, ddof=1), len(values))
+    ax.bar(x, np.mean(values), width, yerr=half, color=color, label=label, error_kw={"lw": 0.8})
 
 
 def draw_people(ax: Axes, x: Any, y: Any) -> None:

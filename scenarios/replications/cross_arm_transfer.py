@@ -13,17 +13,17 @@ from scenarios.replications._force_field import (
     draw_curve,
     draw_paths,
     draw_people,
-    half_interval,
     path_table,
     run_cohort,
 )
 from scenarios.report.figures import panels, title
+from scenarios.study.outcome import half_width
 
 PEOPLE, SOURCE = 0.105, "Joiner, Brayanov & Smith"
 CRISCIMAGNA = "Criscimagna-Hemminger et al. 2003"
 MEASURED = 32  # test trials over which transfer is measured: four to each target
 
-# Every group is tested in the same clockwise curl. Seen from the other arm's joints, that is the opposite curl.
+# Every group is tested in the same clockwise curl. For the other arm's joints, that is the opposite curl.
 TRAINING = {"naive": (0.0, GREY), "extrinsic": (13.0, BLUE), "intrinsic": (-13.0, VERMILION)}
 ORDERS = {"right to left": ("right", "left"), "left to right": ("left", "right")}
 
@@ -71,7 +71,7 @@ def _transfer(tables: Tables, order: str, group: str, trials: int = MEASURED) ->
 
 def claims(tables: Tables) -> list[Claim]:
     extrinsic = _transfer(tables, "right to left", "extrinsic")
-    lower = extrinsic.mean() - half_interval(extrinsic)
+    lower = extrinsic.mean() - float(half_width(extrinsic.std(ddof=1), len(extrinsic)))
     return [
         Claim.between("extrinsic_transfer", extrinsic.mean(), 0.05, PEOPLE + 0.13, PEOPLE, SOURCE),
         Claim("extrinsic_transfer_lower_bound", float(lower), "95% interval above 0", bool(lower > 0)),
@@ -120,7 +120,8 @@ def figure(tables: Tables) -> Figure:
 
 REPLICATION = Replication(
     title="Transfer between the arms",
-    question="Does training one arm help the other, and is it the same hand forces or the same joint torques that carry over?",
+    question="Does training one arm help the other, and is it the same hand forces "
+    "or the same joint torques that carry over?",
     source=f"{CRISCIMAGNA}; Fig. 6.17",
     settings=SubjectSettings,
     run=run,

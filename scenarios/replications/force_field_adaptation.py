@@ -99,7 +99,8 @@ def figure(tables: Tables) -> Figure:
 
 REPLICATION = Replication(
     title="Adapting to a force field",
-    question="Do reaches in a robot's force field straighten by stiffening the arm, or by predicting the force?",
+    question="Do reaches in a robot's force field straighten by stiffening the arm, "
+    "or by predicting the force?",
     source=f"{SHADMEHR}; Fig. 6.9",
     settings=SubjectSettings,
     run=run,
@@ -110,6 +111,7 @@ REPLICATION = Replication(
         Control({"learner": "naive"}, "aftereffect_size"),
     ),
     misses=(
-        "The untrained model is disturbed less than people are, and so it is ahead of them early in training (panel F).",
+        "The untrained model is disturbed less than people are, "
+        "and so it is ahead of them early in training (panel F).",
     ),
 )

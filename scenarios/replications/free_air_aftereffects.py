@@ -118,7 +118,8 @@ def figure(tables: Tables) -> Figure:
 
 REPLICATION = Replication(
     title="After-effects in free air",
-    question="If people blame their own arm for a robot's forces, do after-effects remain when they let go of it?",
+    question="If people blame their own arm for a robot's forces, "
+    "do after-effects remain when they let go of it?",
     source=f"{KLUZIK}; Fig. 6.18",
     settings=FreeAirSettings,
     run=run,
@@ -131,7 +132,7 @@ REPLICATION = Replication(
     misses=(
         "Gradual training raises people's after-effect in free air from 0.38 to 0.60 of a catch trial. "
         "It does not raise the model's, whose variances are fixed (panel E).",
-        "The parameters that keep transfer between the arms small also make the model forget a curl field quickly, "
-        "so it learns less than half of one (curl_share_learned).",
+        "The parameters that keep transfer between the arms small also make the model forget a curl field "
+        "quickly, so it learns less than half of one (curl_share_learned).",
     ),
 )

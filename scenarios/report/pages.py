@@ -31,14 +31,12 @@ class Section:
 
 
 def shown(value: object) -> str:
-    """A table's cell as people read it: four significant digits, and nothing for a missing value."""
+    """A table's cell as people read it: four digits or every whole one, and nothing if it is missing."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    return (
-        f"{value:.4g}"
-        if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
-        else str(value)
-    )
+    if isinstance(value, numbers.Integral) or not isinstance(value, numbers.Real):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e9 else f"{value:.4g}"
 
 
 def write_page(path: Path, title: str, introduction: str, sections: Sequence[Section]) -> None:

@@ -48,6 +48,7 @@ def _stacked(rows: int) -> tuple[Figure, Any]:
     figure = Figure(figsize=(PAGE_WIDTH, 0.7 + 2.0 * rows), layout="constrained")
     axes = figure.subplots(rows, sharex=True, squeeze=False)[:, 0]
     axes[-1].set_xlabel("Trial")
+    axes[-1].locator_params("x", integer=True)
     return figure, axes
 
 

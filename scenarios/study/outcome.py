@@ -1,6 +1,6 @@
 """One number for each subject, and what a study of those subjects would conclude."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -86,7 +86,7 @@ class Outcome(Selection):
         return self.in_words() + (f", minus {self.minus.in_words()}" if self.minus else "")
 
 
-def half_width(sd: Array, count: Array | int) -> Array:
+def half_width(sd: Any, count: Any) -> Array:
     """Of the 95% t interval of a mean. NaN for fewer than two values."""
     return stdtrit(np.subtract(count, 1), 0.975) * sd / np.sqrt(np.maximum(count, 1))
 

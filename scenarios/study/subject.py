@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from armsim import Arm, IdealTorque, InputError, Noise, SixMuscles, TorqueFilter
+from armsim import Arm, IdealTorque, InputError, SixMuscles, TorqueFilter
 from armsim.checks import one_of
 from controllers import Controller
 from learners.catalog import LEARNERS, UNIT_POWERS
-from scenarios.controller_choice import controller_form
+from scenarios.controller_choice import ARM_NOISE, controller_form
 from scenarios.experiment import Subject
 from scenarios.study.document import Document
 from scenarios.study.tables import Form, as_table, chosen, imported, is_import_path, split_kind
@@ -26,7 +26,7 @@ ACTUATORS = {
 }
 _PLAIN = {
     "arm": Form(Arm, free=("actuator",)),
-    "noise": Form(Noise, angles=("position", "velocity")),
+    "noise": ARM_NOISE,
     "subject": Form(Subject, hidden=("learner", "controller", "arm", "noise")),
 }
 _DEFAULT_KINDS = {"controller": "minimum-jerk", "learner": "none"}

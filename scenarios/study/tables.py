@@ -123,16 +123,19 @@ class Form:
         given = as_table(table, key)
         named = {self.keys[name][0] for name in given if name in self.keys}
         defaults = {}
-        for written, (name, power) in self.keys.items():
-            default = self.parameters[name].default
-            if name not in named and default is not None:
-                named.add(name)
+        for name, parameter in self.parameters.items():
+            if name not in named:
                 with suppress(InputError):  # a default that no file could hold stays the class's
-                    value = plain(default)
-                    defaults[written] = (
-                        np.multiply(value, np.degrees(1.0) ** power).tolist() if power else value
-                    )
-        return given | defaults
+                    defaults[name] = plain(parameter.default)
+        return given | self.written(defaults)
+
+    def written(self, arguments: Mapping[str, Any]) -> Document:
+        """The table that gives these plain arguments, with angles in degrees where a file must have them."""
+        table = {}
+        for name, value in arguments.items():
+            key, power = next((key, power) for key, (own, power) in self.keys.items() if own == name)
+            table[key] = np.multiply(value, np.degrees(1.0) ** power).tolist() if power else value
+        return table
 
     def arguments(self, table: Any, key: str) -> dict[str, Any]:
         """The arguments that a table gives, in radians."""

@@ -1,5 +1,6 @@
 """Where a sweep's cells run: in this process, in local processes, or on a Dask cluster."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import loky
 
 from armsim.errors import ArmsimError, InputError
+from scenarios.processes import end_with
 
 CONNECT_SECONDS = 10
 
@@ -41,10 +43,14 @@ def this_process() -> Iterator[Runner]:
     yield lambda work, jobs: ((index, attempt(work, job)) for index, job in enumerate(jobs))
 
 
+def _pool() -> loky.ProcessPoolExecutor:
+    return loky.ProcessPoolExecutor(1, initializer=end_with, initargs=(os.getpid(),))
+
+
 @contextmanager
 def local_processes(count: int) -> Iterator[Runner]:
     """Each process has a pool to itself, so that one which dies takes only its own job with it."""
-    pools = [loky.ProcessPoolExecutor(1) for _ in range(count)]
+    pools = [_pool() for _ in range(count)]
 
     def run(work: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         waiting = enumerate(jobs)
@@ -61,7 +67,7 @@ def local_processes(count: int) -> Iterator[Runner]:
                 slot, index = running.pop(future)
                 died = isinstance(future.exception(), BrokenExecutor)
                 if died:
-                    pools[slot] = loky.ProcessPoolExecutor(1)
+                    pools[slot] = _pool()
                 start_next(slot)
                 yield index, _DIED if died else future.result()
 

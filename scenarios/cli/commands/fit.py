@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,9 +18,7 @@ Count = int | None
 
 def command(
     context: typer.Context,
-    file: Annotated[
-        Path, typer.Argument(help="CSV, TSV, xlsx or .mat, long or wide; or a fit's settings.json.")
-    ],
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx or .mat, long or wide; or an earlier fit.")],
     model: Annotated[
         Words, _option(FITTING, "NAME", "one-rate, two-rate (default) or kalman; repeatable.")
     ] = None,
@@ -92,7 +89,7 @@ def command(
     for flag, key, convert in ("fix", "fixed", str), ("bound", "bounds", _ends), ("where", "where", str):
         if flag in given:
             given[key] = {name: convert(value) for name, value in parse_assignments(given.pop(flag)).items()}
-    settings = (saved_settings(file) if file.suffix == ".json" else {"data": file}) | given
+    settings = (saved_settings(file) if file.suffix == ".json" or file.is_dir() else {"data": file}) | given
     reading = {key: settings.pop(key) for key in ("schedule", *Layout.model_fields) if key in settings}
     with working() as report:
         trials = read_trials(settings.pop("data"), **reading)
@@ -108,13 +105,14 @@ def command(
 
 
 def _ends(bounds: object) -> list[str]:
+    from armsim.errors import InputError
+
     ends = str(bounds).strip("[]").replace(",", ":").split(":")
     if len(ends) != 2:
-        raise typer.BadParameter(f"expected NAME=LOW:HIGH, but got the range {bounds}", param_hint="--bound")
+        raise InputError(f"--bound takes NAME=LOW:HIGH, and {bounds} is not such a range")
     return [end.strip() for end in ends]
 
 
 def _printable(line: str) -> str:
-    """Names come from the user's file, and must not steer the terminal or fail in its encoding."""
-    plain = "".join(letter if letter.isprintable() else " " for letter in line)
-    return plain.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    """Names come from the user's file, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in line)
