@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -172,13 +172,14 @@ def run_batch(
     settings = integrator.Settings(
         *clock, tolerance, lockstep, repeats, field_repeats, field.has_inertia, interval, sensed, seed
     )
-    model: tuple[Any, ...] = settings, (0.0,) * states, arm.constants, arm.actuator.constants
+    model = settings, (0.0,) * states, arm.constants, arm.actuator.constants
     world = field.linear, field.pulses, field.nonlinear(), deviations, streams, jumps, origins
 
     def work(first: int, count: int) -> None:
         tables, first_row, feedback = policy.for_kernel(first // repeats, (first + count - 1) // repeats + 1)
         scratch = _SCRATCH.of(states, commands, feedback.size)
-        integrator.integrate(first, count, *model, tables, first_row, feedback, *world, scratch, *out)
+        arguments = first, count, *model, tables, first_row, feedback, *world, scratch, *out
+        integrator.integrate(*arguments)
 
     run_in_chunks(work, size, _chunk(size if workers != 1 else 16 * size, clock.steps), workers)
     return out

@@ -85,6 +85,7 @@ def save(paths: Trajectories, path: str | PathLike[str]) -> None:
         "target": paths.target,
         "status": paths.status,
     }
+    file: Any  # SciPy's stubs do not know that savemat takes one
     with replacing(path) as temporary, temporary.open("wb") as file:
         if kind == ".mat":
             from scipy.io import savemat

@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from armsim import Arm, ConvergenceError, Estimator, Expectation, Field, InputError, Noise, Policy, Reach
+from armsim import (
+    Arm,
+    ConvergenceError,
+    DivergenceError,
+    Estimator,
+    Expectation,
+    Field,
+    InputError,
+    Noise,
+    Policy,
+    Reach,
+)
 from armsim.checks import Array, assign, batch_size, one_of, positive_number, take_rows, wrong_kind
 from armsim.kernels.commands import PolicyTables
 from armsim.linear import LinearPlant
@@ -160,7 +171,11 @@ class LQG:
 
         (states, commands), solution = first_nominal(plant, task), None
         for _ in range(_MOST_PASSES):
-            problem = self._problem(plant, task, arm_local(plant, task, states, commands), noise)
+            try:
+                local = arm_local(plant, task, states, commands)
+            except DivergenceError:  # the nominal path has run away
+                break
+            problem = self._problem(plant, task, local, noise)
             solution = solve_lqg(problem, "todorov", tolerance=_GAIN_TOLERANCE, warm_start=solution)
             moved = states[0] + solution.mean[:, : plant.states] - states
             if np.abs(moved[:, :2]).max() < _PATH_TOLERANCE:

@@ -8,6 +8,7 @@ import pytest
 from armsim import (
     Arm,
     Channel,
+    ConvergenceError,
     CurlField,
     DivergenceError,
     InputError,
@@ -142,6 +143,11 @@ def test_lqg_without_force_drift_is_steady_in_a_channel(noise):
     walls = Channel(reach.start, reach.target)
     paths = simulate(ARM, policy, walls, noise=noise, repeats=20, seed=1, record="command")
     assert abs(paths.command).max() < 6  # N m
+
+
+def test_lqg_says_when_a_path_is_too_far_from_linear():
+    with pytest.raises(ConvergenceError, match="plan it with ILQG"):
+        LQG().plan(ARM, Reach(CENTER, (0.0, -0.4)))
 
 
 def test_a_little_effort_lets_minimum_variance_reach_any_bar():
