@@ -95,18 +95,18 @@ class SourceEstimator:
         filter that trusts its senses sees from the change of the Jacobian that a robot's field is extrinsic.
     """
 
-    body_variance: Any = 7.5
-    body_curl_ratio: Any = 0.09
-    body_retention: Any = 0.9997
-    world_variance: Any = 16.0
-    world_retention: Any = 0.966
+    body_variance: Any = 15.0
+    body_curl_ratio: Any = 0.03
+    body_retention: Any = 0.9998
+    world_variance: Any = 6.5
+    world_retention: Any = 0.979
     fast_body_variance: Any = 0.0
     fast_world_variance: Any = 0.0
     fast_retention: Any = 0.7
     payload_variance: Any = 0.0
     payload_retention: Any = 0.99
     nondominant_ratio: Any = 35.0
-    position_noise: Any = 0.25
+    position_noise: Any = 0.23
     velocity_noise: Any = 6.0
     dominant: str = "right"
 

@@ -37,7 +37,7 @@ class SubjectSettings(Settings):
     )
     position_noise: float = Setting(_DEFAULT.position_noise, gt=0, description="Assumed SD of a sample, m")
     velocity_noise: float = Setting(_DEFAULT.velocity_noise, gt=0, description="Assumed SD of a sample, m/s")
-    motor_noise: float = Setting(0.29, ge=0, description="Additive SD of each torque, N m")
+    motor_noise: float = Setting(0.275, ge=0, description="Additive SD of each torque, N m")
     signal_dependent_noise: float = Setting(0.15, ge=0, description="SD as a fraction of each torque")
     pause: float = Setting(3, ge=0, description="The break at each change of set-up, in trials")
 
