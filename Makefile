@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-GENERALIZATION := force-field-adaptation workspace-generalization cross-arm-transfer free-air-aftereffects
+GENERALIZATION := workspace-generalization force-field-adaptation cross-arm-transfer free-air-aftereffects
 
 .PHONY: figures gallery test lint benchmark
 

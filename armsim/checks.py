@@ -132,8 +132,11 @@ def whole(name: str, value: Any, least: int = 1) -> int:
 
 def semidefinite(name: str, matrices: Array, *, definite: bool = False) -> Array:
     """(..., k, k) matrices, once they are known to be symmetric and positive (semi)definite."""
+    entries = np.diagonal(matrices, axis1=-2, axis2=-1)
+    if np.count_nonzero(matrices) == np.count_nonzero(entries > 0) >= definite * entries.size:
+        return matrices  # diagonal, as most are
     # Scaled to a unit diagonal, so that a small variance beside a large one is judged on its own terms.
-    diagonal = np.sqrt(np.abs(np.diagonal(matrices, axis1=-2, axis2=-1)))
+    diagonal = np.sqrt(np.abs(entries))
     floor = np.maximum(1e-8 * diagonal.max(axis=-1, keepdims=True, initial=0.0), 1e-150)
     scale = np.where(diagonal > 0, diagonal, floor) if definite else np.maximum(diagonal, 1e3 * floor)
     unit = matrices / scale[..., :, None] / scale[..., None, :]

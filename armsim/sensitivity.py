@@ -60,7 +60,7 @@ def sensitivity(
         states = out.states.reshape(reaches, -1, WIDTH, *out.states.shape[1:])
         fill_differences(arm.constants, states, _NUDGE, hand[rows], slopes[rows])
 
-    run_in_chunks(work, size, min(max(-(-size // 2), 4), 16), workers)
+    run_in_chunks(work, size, min(max(-(-size // 2), 12), 32), workers)
     return hand, slopes
 
 

@@ -2,7 +2,7 @@
 
 from scenarios.gallery import replicate
 
-NAMES = "force-field-adaptation", "workspace-generalization", "cross-arm-transfer", "free-air-aftereffects"
+NAMES = "workspace-generalization", "force-field-adaptation", "cross-arm-transfer", "free-air-aftereffects"
 
 if __name__ == "__main__":
     runs = [replicate(NAMES, seed=seed) for seed in range(100, 110)]

@@ -4,9 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 
-from benchmarks.harness import Row, best_time, print_rows
+from benchmarks.harness import Row, print_rows
 from benchmarks.seeds import NAMES
 
 FIRST_REACH = """
@@ -23,20 +22,25 @@ import numpy as np
 from benchmarks.peer_simulators import with_jax
 with_jax(1, 1000)(np.array([[0.1, 0]]))
 """
+# A child starts with its parent's peak memory, so the parent has to be a small process.
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 COMMAND = "from scenarios.cli import main; main()"
 
 
 def run(code: str, *arguments: str, **environment: str) -> tuple[float, float]:
     """Seconds, and peak memory in MB."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(
-        [sys.executable, "-c", code, *arguments], env=os.environ | environment, **quiet
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{code} {arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    command = [sys.executable, "-c", WATCHER, sys.executable, "-c", code, *arguments]
+    seconds, peak = map(float, subprocess.check_output(command, env=os.environ | environment).split())
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _quickest(code: str, **environment: str) -> float:
+    return min(run(code, **environment)[0] for _ in range(6))
 
 
 def _limit(work: str, allowed: float, result: tuple[float, float]) -> Row:
@@ -49,7 +53,7 @@ def measure() -> list[Row]:
             "JAX_COMPILATION_CACHE_DIR": f"{folder}/jax",
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         }
-        warm = best_time(lambda: run(ONE_REACH), 5), "JAX", best_time(lambda: run(JAX_REACH, **jax_cache), 5)
+        warm = _quickest(ONE_REACH), "JAX", _quickest(JAX_REACH, **jax_cache)
         figures, cold = (
             (COMMAND, "replicate", *NAMES, "--out", f"{folder}/out"),
             {"NUMBA_CACHE_DIR": f"{folder}/b"},

@@ -21,7 +21,7 @@ from controllers.lqg_solver import blank_gains
 SHIFT, FORCE, ONE = slice(-5, -3), slice(-3, -1), -1  # where the model's further states are
 FURTHER = 5
 
-FORCE_DRIFT = 5.0  # N in 1 s
+FORCE_DRIFT = 2.0  # N in 1 s
 TARGET_DRIFT = 0.02  # m in 1 s
 _SHARPEST_SENSE = 1e-4  # a filter that takes its senses as perfect breaks when its model is a little wrong
 

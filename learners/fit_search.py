@@ -156,4 +156,19 @@ def minimize(
             least, settled = _descend(likelihood, table, limits, point, FINE)
             point, best = best, point
     _place(limits, best, parameters)
+    for i in range(PARAMETERS):
+        # Where a cap meets the bound that it replaces, `_place` has a crease. Each side of it is smooth.
+        cap, crease = int(limits[CAP, i]), limits[HIGH, i]
+        if (
+            cap >= 0
+            and limits[LOW, cap] < crease < limits[HIGH, cap]
+            and abs(parameters[cap] - crease) < 1e-6
+        ):
+            for bound, end in (LOW, 0.0), (HIGH, 1.0):
+                side, point = limits.copy(), best.copy()
+                side[bound, cap], point[cap] = crease, end
+                loss, converged = _descend(likelihood, table, side, point, FINE)
+                if loss < least:
+                    least, settled = loss, converged
+                    _place(side, point, parameters)
     return settled

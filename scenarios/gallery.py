@@ -4,7 +4,9 @@ import json
 import math
 import os
 import shlex
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,7 @@ import pandas as pd
 from armsim.checks import one_of, whole
 from armsim.files import write_csv
 from armsim.noise import as_seed
+from armsim.threads import available_cores
 from scenarios.replication import Claim, Context, Tables, find_replication, replication_names
 from scenarios.report.figures import save_figure, styled
 from scenarios.report.folder import output_folder, read_record, require_usable, write_json
@@ -99,15 +102,29 @@ def replicate(
         whole("workers", workers)
     if out is not None:
         require_usable(out, "replicate")
-    results = {}
-    for name, item in chosen.items():
-        progress(name, 0.0)
-        tables = item.run(models[name], Context(seed, workers, partial(progress, name)))
-        results[name] = Replicated(name, models[name], seed, tables, item.claims(tables))
-        if out is not None:
-            results[name].save(Path(out) / name)
-            write_gallery(out)
-        progress(name, 1.0)
+    # A trial is too short to share well between threads, so several replications share the cores instead.
+    threads = min(workers or available_cores(), len(chosen))
+    stopped, results = threading.Event(), {}
+
+    def run(name: str) -> Tables:
+        def report(fraction: float) -> None:
+            if stopped.is_set():
+                raise CancelledError
+            progress(name, fraction)
+
+        report(0.0)
+        return chosen[name].run(models[name], Context(seed, workers if threads == 1 else 1, report))
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for name, tables in zip(chosen, pool.map(run, chosen)):
+                results[name] = Replicated(name, models[name], seed, tables, chosen[name].claims(tables))
+                if out is not None:
+                    results[name].save(Path(out) / name)
+                    write_gallery(out)
+                progress(name, 1.0)
+        finally:
+            stopped.set()
     return results
 
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from learning_twin import KALMAN, TWO_RATE, long_frame, noisy_learner, schedule, study, two_rate
 from scipy import optimize, stats
@@ -109,6 +109,7 @@ def test_no_independent_search_finds_a_lower_loss(seed):
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 10)] * 2), min_size=4, max_size=4), st.integers(0, 99))
+@example([(0, 8), (0, 5), (0, 6), (0, 6)], 89)
 def test_any_bounds_are_kept_and_their_inside_is_no_better(ends, seed):
     bounds = {
         name: (min(pair) / 10 * top, max(pair) / 10 * top)

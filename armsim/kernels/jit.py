@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -82,7 +83,10 @@ class _SourceKeyedCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._select_files(sig, target_context.codegen())
-        return super().load_overload(sig, target_context)
+        # Numba would first import all of its compiler's tables, which takes longer than a batch of reaches.
+        rtsys.initialize(target_context)
+        with contextlib.suppress(OSError):
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         self._select_files(sig, data.codegen)
