@@ -68,8 +68,8 @@ class LQG:
         From a movement to the first command that can answer it, s; one or more whole ticks.
     force_drift, target_drift
         How far it believes that an unknown force (N) and the target (m) wander in 1 s. Larger values make it
-        answer a push or a jump sooner; with 0 it disbelieves them. Against the walls of a `Channel`, the late
-        estimate of the force makes the hand oscillate, so there set `force_drift` to 0.
+        answer a push or a jump sooner; with 0 it disbelieves them. It fights the walls of a `Channel` as an
+        unknown force, so there set `force_drift` to 0.
     internal_noise
         Added to the estimate of the plant's state at each tick, as a fraction of the sensory noise.
     method
