@@ -24,8 +24,9 @@ from benchmarks.reaches import ARM, JERK, START, moves
 from learners import SourceEstimator
 from scenarios import Experiment, Phase, Subject, run_experiment
 
-# Of a step, in `armsim.kernels`: 4 stages of 139, then the drive, the sums and the error estimate.
-FLOPS_PER_STEP = 4 * 139 + 120
+# Counted in `armsim.kernels`. A stage turns the pose (39), moves the state (8), commands (20), and evaluates
+# the field (53) and the dynamics (39). A step adds the drive (56), the sum (20) and the error (16).
+FLOPS_PER_STEP = 4 * 159 + 92
 
 
 def _drag(t: float, x: float, y: float, vx: float, vy: float) -> tuple[float, float]:

@@ -109,7 +109,7 @@ def figure(tables: Tables) -> Figure:
     axes["D"].set(xlabel="Test trial", ylabel="Lateral error at peak speed (cm)", ylim=(0, None))
     axes["D"].legend()
     axes["E"].set_xticks(range(len(GROUPS)), [group.capitalize() for group in GROUPS])
-    axes["E"].set(ylabel="After-effect (share of a catch trial)", ylim=(0, 1))
+    axes["E"].set(ylabel="After-effect (share of a catch trial)", ylim=(0, None))
     axes["E"].legend()
     title(axes["D"], "Washout")
     title(axes["E"], f"First {MEASURED} trials")
@@ -134,5 +134,6 @@ REPLICATION = Replication(
         "It does not raise the model's, whose variances are fixed (panel E).",
         "The parameters that keep transfer between the arms small also make the model forget a curl field "
         "quickly, so it learns less than half of one (curl_share_learned).",
+        "With the robot held, the model's after-effects fade less than people's (robot_share_of_catch).",
     ),
 )

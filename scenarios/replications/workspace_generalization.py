@@ -90,10 +90,10 @@ def claims(tables: Tables) -> list[Claim]:
 def figure(tables: Tables) -> Figure:
     fig, axes = panels("ABCD;EFGH;IIJJ", 5.9, height_ratios=[1, 1, 1.15])
     for letters, field in zip(("ABCD", "EFGH"), PEOPLE):
+        paths = tables["paths"].query("field == @field")
+        limit = 105 * paths[["x", "y"]].abs().max(axis=None)
         for letter, (learner, color) in zip(letters, LEARNERS.items()):
-            draw_paths(
-                axes[letter], tables["paths"].query("learner == @learner and field == @field"), color, 21
-            )
+            draw_paths(axes[letter], paths.query("learner == @learner"), color, limit)
             title(axes[letter], f"{learner.capitalize()}, {field}")
 
     training = tables["trials"].query("phase != 'test' and condition == 'standard'")
