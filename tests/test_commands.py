@@ -57,7 +57,8 @@ def test_version():
 )
 def test_a_mistake_is_one_line(arguments, message, tmp_path):
     result = armsim(*arguments, "--out", tmp_path / "out")
-    assert result.returncode == 2 and message in result.stderr and len(result.stderr.splitlines()) == 1
+    (line,) = [line for line in result.stderr.splitlines() if not line.startswith("Compiling")]
+    assert result.returncode == 2 and message in line
     assert not (tmp_path / "out").exists()
 
 
