@@ -1,0 +1,13 @@
+from .base import Controller as Controller
+from .ilqg import ILQG as ILQG
+from .ilqg_solution import ILQGSolution as ILQGSolution
+from .lqg import LQG as LQG
+from .lqg_problem import LQGProblem as LQGProblem
+from .lqg_solver import LQGSolution as LQGSolution
+from .lqg_solver import solve_lqg as solve_lqg
+from .minimum_jerk import MinimumJerk as MinimumJerk
+from .open_loop import MinimumEffort as MinimumEffort
+from .open_loop import MinimumTorqueChange as MinimumTorqueChange
+from .open_loop import MinimumVariance as MinimumVariance
+from .recruitment import force_shares as force_shares
+from .recruitment import recruit as recruit
