@@ -53,21 +53,26 @@ def finite(name: str, values: ArrayLike) -> Array:
 
 
 def _fits(actual: tuple[int, ...], wanted: tuple[int | str, ...]) -> bool:
-    if actual == wanted:
-        return True
-    return len(actual) == len(wanted) and all(isinstance(w, str) or a == w for a, w in zip(actual, wanted))
+    for length, asked in zip(actual, wanted):
+        if length != asked and not isinstance(asked, str):
+            return False
+    return len(actual) == len(wanted)
 
 
 def _spelled(shape: tuple[int | str, ...]) -> str:
     return str(shape).replace("'", "")
 
 
+def require_shape(name: str, array: Array, *shape: int | str) -> Array:
+    """An array, once it is known to have this shape. A word in the shape stands for any length."""
+    if not _fits(array.shape, shape):
+        raise InputError(f"{name} must have shape {_spelled(shape)}, not {array.shape}")
+    return array
+
+
 def shaped(name: str, values: ArrayLike, *shape: int | str) -> Array:
-    """`finite`, of the given shape. A word in the shape stands for any length."""
-    result = finite(name, values)
-    if not _fits(result.shape, shape):
-        raise InputError(f"{name} must have shape {_spelled(shape)}, not {result.shape}")
-    return result
+    """`finite`, of the shape that `require_shape` checks."""
+    return require_shape(name, finite(name, values), *shape)
 
 
 def batched(name: str, values: ArrayLike, *shape: int | str) -> Array:

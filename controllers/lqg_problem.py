@@ -7,33 +7,48 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armsim.checks import Array, assign, finite, frozen, require_memory, semidefinite, shaped, whole
+from armsim.checks import (
+    Array,
+    assign,
+    finite,
+    frozen,
+    require_memory,
+    require_shape,
+    semidefinite,
+    shaped,
+    whole,
+)
 from armsim.errors import InputError
 from controllers.lqg_matrices import Model, ScaledNoise
 
 
 def _each_step(name: str, values: ArrayLike | None, steps: int, *shape: int | str) -> Array:
     """One item for all steps or one for each, with that axis. None or [] makes any free length zero."""
-    table = finite(name, () if values is None else values)
+    table = np.zeros(0) if values is None else finite(name, values)
     if not table.size and any(isinstance(length, str) for length in shape):
         return frozen(np.zeros([1] + [0 if isinstance(length, str) else length for length in shape]))
     if table.ndim > len(shape):
-        return shaped(name, table, steps if len(table) != 1 else 1, *shape)
-    return shaped(name, table, *shape)[None]
+        return require_shape(name, table, steps if len(table) != 1 else 1, *shape)
+    return require_shape(name, table, *shape)[None]
 
 
 def _require_semidefinite(name: str, matrices: Array) -> None:
     """Check only the steps and the states that are in use, which are usually few."""
-    used = matrices != 0
-    states = np.flatnonzero(used.any(axis=(0, 1)) | used.any(axis=(0, 2)))
-    if len(states):
-        semidefinite(name, matrices[used.any(axis=(1, 2))][:, states[:, None], states])
+    if matrices.size > 64:
+        matrices = matrices[matrices.reshape(len(matrices), -1).any(axis=1)]
+        used = matrices.any(axis=0)
+        (states,) = (used | used.T).any(axis=0).nonzero()
+        matrices = matrices.take(states, axis=1).take(states, axis=2)
+    semidefinite(name, matrices)
 
 
 def scaled_noise(terms: Array) -> ScaledNoise:
     """From (steps, terms, rows, columns) matrices."""
-    used = np.abs(terms).sum(axis=(0, 1))
-    rows, columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
+    if not terms.size:
+        nowhere = np.zeros(0, np.int64)
+        return ScaledNoise(terms=np.zeros((*terms.shape[:2], 0, 0)), rows=nowhere, columns=nowhere)
+    used = terms.any(axis=(0, 1))
+    rows, columns = used.any(axis=1).nonzero()[0], used.any(axis=0).nonzero()[0]
     return ScaledNoise(rows.copy(), columns.copy(), np.ascontiguousarray(terms[:, :, rows[:, None], columns]))
 
 
