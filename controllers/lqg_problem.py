@@ -36,7 +36,7 @@ def _require_semidefinite(name: str, matrices: Array) -> None:
     """Check only the steps and the states that are in use, which are usually few."""
     if matrices.size > 64:
         matrices = matrices[matrices.reshape(len(matrices), -1).any(axis=1)]
-        used = matrices.any(axis=0)
+        used: Any = matrices.any(axis=0)
         (states,) = (used | used.T).any(axis=0).nonzero()
         matrices = matrices.take(states, axis=1).take(states, axis=2)
     semidefinite(name, matrices)
@@ -47,7 +47,7 @@ def scaled_noise(terms: Array) -> ScaledNoise:
     if not terms.size:
         nowhere = np.zeros(0, np.int64)
         return ScaledNoise(terms=np.zeros((*terms.shape[:2], 0, 0)), rows=nowhere, columns=nowhere)
-    used = terms.any(axis=(0, 1))
+    used: Any = terms.any(axis=(0, 1))
     rows, columns = used.any(axis=1).nonzero()[0], used.any(axis=0).nonzero()[0]
     return ScaledNoise(rows.copy(), columns.copy(), np.ascontiguousarray(terms[:, :, rows[:, None], columns]))
 
