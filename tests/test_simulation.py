@@ -46,6 +46,7 @@ def test_shapes_and_times():
         signal.shape for signal in (paths.hand_position, paths.joint_angles, paths.command, paths.force)
     } == {(8, 201, 2)}
     np.testing.assert_allclose(paths.command, POLICY.feedforward_at(paths.time), atol=1e-5)
+    np.testing.assert_allclose(paths.joint_angles, POLICY.reference_at(paths.time)[..., :2], atol=1e-6)
 
 
 @given(st.floats(0.001, 0.8), st.integers(1, 200))

@@ -110,7 +110,7 @@ def figure(tables: Tables) -> Figure:
     axes["D"].legend()
     axes["E"].set_xticks(range(len(GROUPS)), [group.capitalize() for group in GROUPS])
     axes["E"].set(ylabel="After-effect (share of a catch trial)", ylim=(0, None))
-    axes["E"].legend()
+    axes["E"].legend(frameon=True)  # or its marker reads as a fourth result
     title(axes["D"], "Washout")
     title(axes["E"], f"First {MEASURED} trials")
     return fig
