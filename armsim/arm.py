@@ -161,11 +161,10 @@ class Arm:
 
     def acceleration(self, q: ArrayLike, qd: ArrayLike, torque: ArrayLike) -> Array:
         """Forward dynamics (Eq. 6.22): the qdd, in rad/s^2, of M qdd + C qd + viscosity qd = torque."""
-        pose = self._pose(q)
-        mass = rigid_body.mass_matrix(self.body, pose)
-        return _joined(
-            rigid_body.forward_dynamics(self.body, pose, _parts("qd", qd), _parts("torque", torque), mass)
-        )
+        pose, body = self._pose(q), self.body
+        passive = rigid_body.passive_torque(body, pose, _parts("qd", qd), body.viscosity)
+        net = rigid_body.less(_parts("torque", torque), passive)
+        return _joined(rigid_body.solve(rigid_body.mass_matrix(body, pose), net))
 
     def torque(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike) -> Array:
         """Inverse dynamics (Eq. 6.22), (..., 2) in N m."""

@@ -13,7 +13,7 @@ from armsim.errors import DivergenceError, InputError, TooLargeError
 from armsim.field import Field
 from armsim.kernels import integrator
 from armsim.kernels.commands import layout
-from armsim.kernels.forces import SIMULTANEOUS
+from armsim.kernels.forces import SIMULTANEOUS, NonlinearField
 from armsim.kernels.lanes import WIDTH, new_scratch
 from armsim.noise import Noise
 from armsim.policy import Policy
@@ -41,6 +41,7 @@ _ONE_STREAM, _NO_NOISE, _UNRECORDED = (
     frozen(np.zeros((1, 16))),
     np.zeros((0, 0, 0)),
 )
+_ONLY_INERTIA = NonlinearField(frozen(np.zeros((0, 3))), np.zeros(0, np.int64), frozen(np.zeros((1, 0))))
 
 
 class _Scratch(threading.local):
@@ -84,21 +85,37 @@ class Clock(NamedTuple):
         return 1 if self.every > self.steps else -(-self.steps // self.every) + 1
 
     def times(self) -> Array:
-        return _sample_times(self).copy()
+        """Read-only, and shared between runs."""
+        return _sample_times(self)
 
 
 @functools.lru_cache(maxsize=4)
 def _sample_times(clock: Clock) -> Array:
-    return np.append(np.arange(clock.samples - 1) * clock.every * clock.dt, clock.duration)
+    return frozen(np.append(np.arange(clock.samples - 1) * clock.every * clock.dt, clock.duration))
 
 
 class Recording(NamedTuple):
-    """What a run filled. Arrays that were not asked for are empty."""
+    """What a run filled, as (n, samples, width). Signals that were not asked for are empty."""
 
-    states: Array
-    commands: Array
-    forces: Array
-    failures: Array  # (n, 2): a code and a time
+    state: Array
+    hand: Array  # position and velocity
+    command: Array
+    force: Array
+    failures: Array  # (n, 3): a code, its time, and a checksum of the steps taken
+
+    @classmethod
+    def blank(cls, arm: Arm, size: int, clock: Clock, record: tuple[str, ...] = ("state",)) -> "Recording":
+        """Room for the named signals of `size` reaches."""
+        samples, signals = clock.samples, [_UNRECORDED] * 4
+        places, numbers = _places(record, arm.states, arm.commands)
+        require_room(size, samples * numbers + 3)
+        for place, width in places:
+            signals[place] = np.empty((size, samples, width))
+        return cls._make((*signals, np.empty((size, 3))))
+
+    def part(self, rows: slice) -> "Recording":
+        """A view of some reaches."""
+        return self._make([signal[rows] for signal in self])
 
     def raise_on_failure(self, offset: int = 0, causes: dict[int, str] = _CAUSES) -> None:
         """`offset` counts the reaches of the user's batch that come before these."""
@@ -114,14 +131,13 @@ class Recording(NamedTuple):
     def mark_failures(self) -> np.ndarray:
         """Fill the reaches that failed with NaN, and return the (n,) status."""
         codes = self.failures[:, 0].astype(int)
-        for signal in self.states, self.commands, self.forces:
+        for signal in self[:-1]:
             if signal.size:
                 signal[codes != integrator.OK] = np.nan
         return _STATUSES[codes]
 
     def named(self, record: tuple[str, ...]) -> dict[str, Array]:
-        """The signals that were asked for besides the state."""
-        return {name: self.commands if name == "command" else self.forces for name in record}
+        return {name: getattr(self, name) for name in record}
 
 
 def require_room(size: int, numbers: int) -> None:
@@ -130,50 +146,47 @@ def require_room(size: int, numbers: int) -> None:
     require_memory(8.0 * size * numbers, "recording this batch", remedy)
 
 
+@functools.cache
+def _places(record: tuple[str, ...], states: int, commands: int) -> tuple[list[tuple[int, int]], int]:
+    """Each named signal's place in a `Recording` and its width, and the sum of the widths."""
+    signals = [(i, (states, 4, commands, 2)[i]) for i in map(Recording._fields.index, set(record))]
+    return signals, sum(width for _, width in signals)
+
+
 def run_batch(
     arm: Arm,
     policy: Policy,
     field: Field,
     clock: Clock,
     tolerance: float,
-    size: int,
+    out: Recording,
     *,
     repeats: int = 1,
     field_repeats: int = 1,
-    lockstep: bool = False,
     noise: Noise | None = None,
     seed: int = 0,
     streams: np.ndarray = _ONE_STREAM,
     jumps: Array = NO_JUMP,
     origins: Array = _TIME_ZERO,
-    record: tuple[str, ...] = (),
     workers: int | None = None,
-) -> Recording:
-    """Integrate `size` reaches. Reach i has field `i // field_repeats` and row `i // repeats` of the rest."""
-    states, commands = arm.states, arm.commands
+) -> None:
+    """Fill `out`. Reach i has field `i // field_repeats` and row `i // repeats` of the rest."""
+    size, states, commands = len(out.failures), arm.states, arm.commands
     if policy.sizes != (states, commands):
         raise InputError(
             f"the policy has {policy.sizes[0]} states and {policy.sizes[1]} commands, but this arm has "
             f"{states} and {commands}; plan it for an arm with the same actuator"
         )
-    samples, keep_commands, keep_forces = clock.samples, "command" in record, "force" in record
-    width = states + commands * keep_commands + 2 * keep_forces
-    require_room(size, samples * width + 2)
-    out = Recording(
-        np.empty((size, samples, states)),
-        np.empty((size, samples, commands)) if keep_commands else _UNRECORDED,
-        np.empty((size, samples, 2)) if keep_forces else _UNRECORDED,
-        np.empty((size, 2)),
-    )
     deviations, sensed = noise.table(states) if noise else (_NO_NOISE, 0)
     interval = noise.interval if noise else math.inf
     if noise:
         Clock.over(clock.duration, interval)
     settings = integrator.Settings(
-        *clock, tolerance, lockstep, repeats, field_repeats, field.has_inertia, interval, sensed, seed
+        *clock, tolerance, repeats, field_repeats, field.has_inertia, interval, sensed, seed
     )
     model = settings, (0.0,) * states, arm.constants, arm.actuator.constants
-    world = field.linear, field.pulses, field.nonlinear(), deviations, streams, jumps, origins
+    nonlinear = field.nonlinear() or (_ONLY_INERTIA if field.has_inertia else None)
+    world = field.linear, field.pulses, nonlinear, deviations, streams, jumps, origins
 
     def work(first: int, count: int) -> None:
         tables, first_row, feedback = policy.for_kernel(first // repeats, (first + count - 1) // repeats + 1)
@@ -182,7 +195,6 @@ def run_batch(
         integrator.integrate(*arguments)
 
     run_in_chunks(work, size, _chunk(size if workers != 1 else 16 * size, clock.steps), workers)
-    return out
 
 
 def _chunk(size: int, steps: int) -> int:

@@ -198,7 +198,9 @@ def row_numbers(rows: Any, size: int) -> np.ndarray:
 
 def take_rows(table: np.ndarray, rows: Any) -> Any:
     """Some rows of a table that may have one row for all."""
-    return table if len(table) == 1 else frozen(np.ascontiguousarray(table[rows]))
+    if len(table) == 1:
+        return table
+    return frozen(table[rows] if type(rows) is slice and not rows.step else np.ascontiguousarray(table[rows]))
 
 
 def one_of(kind: str, name: Any, known: Iterable[str]) -> str:

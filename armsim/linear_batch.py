@@ -108,13 +108,14 @@ def run_linear(plant: LinearPlant, run: Run) -> Trajectories:
     clock = Clock.over(run.duration, run.dt or DEFAULT_STEP, run.every)
     if noise:
         Clock.over(run.duration, noise.interval)
-    out = Recording(*_integrate(plant, run, clock))
+    states, *others = _integrate(plant, run, clock)
+    out = Recording(states, states[:0], *others)
     if run.raises:
         out.raise_on_failure(run.offset, _CAUSES)
     status = None if run.raises else out.mark_failures()
-    signals = _signals(plant, out.states) | out.named(run.record)
-    paths = Trajectories.of_run(clock.times(), signals, run, status=status)
+    signals = _signals(plant, states) | out.named(run.record)
+    paths = Trajectories.of_run(clock.times().copy(), signals, run, status=status)
     if run.field.wall is not None:  # the walls press on the touched body, which need not be the hand
         walls = run.field.wall[np.arange(run.size) // run.repeats]
-        paths.wall_force = walls.force(*(out.states @ readout.T for readout in plant.touch))
+        paths.wall_force = walls.force(*(states @ readout.T for readout in plant.touch))
     return paths

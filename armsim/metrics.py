@@ -4,11 +4,12 @@ Lateral quantities are measured from the line between start and target, positive
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from armsim.checks import Array, batch_size, one_of, positive_number, shaped, wrong_kind
+from armsim.checks import Array, batch_size, one_of, positive_number, row_numbers, shaped, wrong_kind
 from armsim.errors import InputError
 from armsim.field import Field, as_field
-from armsim.kernels.summaries import correlate_velocities, find_landmarks
+from armsim.kernels.summaries import correlate_velocities
 from armsim.trajectories import Trajectories
 
 
@@ -36,9 +37,8 @@ def _hand_at(paths: Trajectories, at: float | str) -> Array:
     hand = paths.hand_state
     if isinstance(at, str):
         moments = "peak speed", "largest"
-        samples = np.empty((len(paths), 2), dtype=np.int64)
-        find_landmarks(hand, np.hstack([paths.start, paths.target - paths.start]).copy(), samples)
-        return hand[np.arange(len(paths)), samples[:, moments.index(one_of("moment", at, moments))]]
+        samples = paths.landmarks[:, moments.index(one_of("moment", at, moments))]
+        return hand[np.arange(len(paths)), samples]
     at = float(shaped("at", at))
     if not paths.time[0] <= at <= paths.time[-1]:
         raise InputError(
@@ -83,20 +83,29 @@ def endpoint_error(paths: Trajectories) -> Array:
     return np.linalg.norm(paths.endpoint - paths.target, axis=1)
 
 
-def velocity_correlation(paths: Trajectories, reference: Trajectories, window: float = 1.0) -> Array:
+def velocity_correlation(
+    paths: Trajectories, reference: Trajectories, window: float = 1.0, partners: ArrayLike | None = None
+) -> Array:
     """The correlation of hand velocity with a reference reach's, over the first `window` s.
 
     It pools both coordinates (Shadmehr & Mussa-Ivaldi 1994), and depends strongly on the window.
+    `reference` has one reach for all or one for each, or else `partners` (n,) gives each reach's row of it.
     """
     _require_paths(paths)
     window = positive_number("window", window)
-    out = np.empty(batch_size(paths=len(paths), reference=len(reference)))
+    if partners is None:
+        rows = np.arange(batch_size(paths=len(paths), reference=len(reference))) % len(reference)
+    else:
+        rows = row_numbers(partners, len(reference))
+        if len(rows) != len(paths):
+            raise InputError(f"partners must give a row for each of {len(paths)} reaches, not {len(rows)}")
+    out = np.empty(len(rows))
     mine, theirs = (part.time[part.time <= window + 1e-9] for part in (paths, reference))
     if mine.shape != theirs.shape or not np.allclose(mine, theirs):
         raise InputError(
             f"the paths and the reference must have the same sample times over the first {window:g} s"
         )
-    correlate_velocities(paths.hand_state, reference.hand_state, len(mine), out)
+    correlate_velocities(paths.hand_state, reference.hand_state, rows, len(mine), out)
     return out
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armsim.arm import Arm
-from armsim.batch import NO_JUMP, Clock, run_batch
+from armsim.batch import NO_JUMP, Clock, Recording, run_batch
 from armsim.checks import (
     Array,
     batch_size,
@@ -139,7 +139,9 @@ def simulate(
         if tolerance is None
         else positive_number("tolerance", tolerance),
         0 if isinstance(every, str) and every == "end" else whole('every, unless it is "end",', every),
-        tuple(one_of("signal to record", name, ("command", "force")) for name in names) if names else (),
+        ("state", *(one_of("signal to record", name, ("command", "force")) for name in names))
+        if names
+        else ("state",),
         size,
         repeats,
         as_seed(seed) if noise else None,
@@ -178,27 +180,26 @@ def _split(run: Run, policies: Sequence[Policy]) -> list[Run]:
 
 def _run_arm(arm: Arm, run: Run) -> Trajectories:
     clock = Clock.over(run.duration, run.dt or DEFAULT_STEP, run.every)
-    out = run_batch(
+    out = Recording.blank(arm, run.size, clock, run.record)
+    run_batch(
         arm,
         run.policy,
         run.field,
         clock,
         run.tolerance,
-        run.size,
+        out,
         repeats=run.repeats,
         field_repeats=run.repeats,
         noise=run.noise,
         seed=run.seed or 0,
         streams=run.streams,
         jumps=run.jump.table() if run.jump else NO_JUMP,
-        record=run.record,
         workers=run.workers,
     )
     if run.raises:
         out.raise_on_failure(run.offset)
     status = None if run.raises else out.mark_failures()
-    signals = {"state": out.states} | out.named(run.record)
-    return Trajectories.of_run(clock.times(), signals, run, arm=arm, status=status)
+    return Trajectories.of_run(clock.times().copy(), out.named(run.record), run, arm=arm, status=status)
 
 
 def advance(
@@ -237,6 +238,7 @@ def advance(
     )
     policy = Policy.unchecked(tables, None, clock.duration)
     options: dict[str, Any] = {"noise": noise, "seed": as_seed(seed), "streams": as_streams(streams, size)}
-    out = run_batch(arm, policy, world, clock, ACCURATE, size, origins=now, workers=workers, **options)
+    out = Recording.blank(arm, size, clock)
+    run_batch(arm, policy, world, clock, ACCURATE, out, origins=now, workers=workers, **options)
     out.raise_on_failure()
-    return out.states[:, 0]
+    return out.state[:, 0]

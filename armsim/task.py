@@ -78,14 +78,23 @@ class Reach:
         points = _NO_VIA if via is None else batched("via", via, "k", 2)
         times = None if via_times is None else batched("via_times", via_times, points.shape[1])
         along = None if bar is None else _unit_vectors("bar", bar)
-        optional = {
-            name: len(part) for name, part in (("via_times", times), ("bar", along)) if part is not None
-        }
-        size = batch_size(
-            start=len(origin), target=len(end), duration=len(lasts), via=len(points), **optional
+        sizes = {"start": len(origin), "target": len(end), "duration": len(lasts), "via": len(points)}
+        if times is not None:
+            sizes["via_times"] = len(times)
+        if along is not None:
+            sizes["bar"] = len(along)
+        size = batch_size(**sizes)
+        self.__dict__.update(
+            start=origin,
+            target=end,
+            duration=lasts,
+            hold=positive_number("hold", hold, or_zero=True),
+            via=points,
+            via_times=times,
+            bar=along,
+            _size=size,
+            _varying=[name for name in sizes if sizes[name] > 1] if size > 1 else (),
         )
-        assign(self, start=origin, target=end, duration=lasts, via=points, via_times=times, bar=along)
-        assign(self, hold=positive_number("hold", hold, or_zero=True), _size=size)
         if times is not None and (
             (np.diff(times, prepend=0.0) <= 0).any() or (times >= self.duration[:, None]).any()
         ):
@@ -110,9 +119,12 @@ class Reach:
     def __getitem__(self, rows: Any) -> "Reach":
         """Some reaches of the batch."""
         rows = chosen_rows(rows, len(self))
-        parts = {name: take_rows(part, rows) for name, part in vars(self).items() if type(part) is np.ndarray}
         some = object.__new__(Reach)  # already checked
-        assign(some, **vars(self) | parts | {"_size": max(map(len, parts.values()))})
+        parts = some.__dict__
+        parts.update(self.__dict__)
+        for name in parts["_varying"]:
+            parts[name] = take_rows(parts[name], rows)
+            parts["_size"] = len(parts[name])
         return some
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from armsim.checks import Array, batched, frozen, require_memory, row_numbers, s
 from armsim.errors import InputError
 from armsim.field import NO_FIELD, Field
 from armsim.kernels.readouts import fill_hand_states
+from armsim.kernels.summaries import find_landmarks
 from armsim.threads import run_in_chunks
 
 if TYPE_CHECKING:
@@ -149,8 +150,11 @@ class Trajectories:
     @property
     def endpoint(self) -> Array:
         """(n, 2) last recorded position of the hand, m."""
-        from_end = np.isfinite(self.hand_position[:, ::-1, 0]).argmax(axis=1)
-        return self.hand_position[np.arange(len(self)), -1 - from_end]
+        ends = self.hand_position[:, -1].copy()
+        (shorter,) = (~np.isfinite(ends[:, 0])).nonzero()
+        from_end = np.isfinite(self.hand_position[shorter, ::-1, 0]).argmax(axis=1)
+        ends[shorter] = self.hand_position[shorter, -1 - from_end]
+        return ends
 
     @cached_property
     def hand_state(self) -> Array:
@@ -159,6 +163,13 @@ class Trajectories:
             return np.ascontiguousarray(np.concatenate([self.hand_position, self.hand_velocity], axis=-1))
         assert self.arm is not None
         return hand_states(self.arm, self.state, self._run.workers if self._run else None)
+
+    @cached_property
+    def landmarks(self) -> np.ndarray:
+        """(n, 2): the sample of peak speed, and that of the greatest distance from the straight line."""
+        samples = np.empty((len(self), 2), dtype=np.int64)
+        find_landmarks(self.hand_state, np.hstack([self.start, self.target - self.start]).copy(), samples)
+        return samples
 
     @property
     def hand_position(self) -> Array:

@@ -14,7 +14,7 @@ from armsim.kernels.actuation import MUSCLE_COLUMNS, MUSCLES, command_like, join
 from armsim.kernels.forces import LinearField, add_field_torque, add_nonlinear, add_pulses, hand_force
 from armsim.kernels.jit import INLINE_OPTIONS, inlined
 from armsim.kernels.lanes import Reals, gather, gather_tuple
-from armsim.kernels.rigid_body import angles_of, hand_position, jacobian, pose_at, pose_of, times
+from armsim.kernels.rigid_body import angles_of, hand_state, jacobian, pose_at, pose_of
 from armsim.kernels.stepping import World, motion, shifted
 from armsim.kernels.tables import row_start
 from controllers.ilqg_algebra import filled, local_zeros, minimize_in_unit_box
@@ -68,8 +68,7 @@ def _linear_model(dynamics: LinearDynamics, row: int, blank: Reals, euler: bool)
 
 def _arm_hand(arm: ArmModel, state: Reals) -> Reals:
     """The hand's position and velocity."""
-    body, pose = arm.world.body, pose_of(state[0], state[1])
-    return hand_position(body, pose) + times(jacobian(body, pose), state[2:4])
+    return hand_state(arm.world.body, pose_of(state[0], state[1]), state[2:4])
 
 
 def _linear_hand(model: LinearModel, state: Reals) -> Reals:

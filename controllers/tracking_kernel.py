@@ -73,22 +73,21 @@ def _weighted(weights: np.ndarray, scratch: np.ndarray, signal: int) -> Real:
 
 
 @inlined
+def _both(weights: np.ndarray, scratch: np.ndarray, first: int, scale: Real) -> Reals:
+    return _weighted(weights, scratch, first) * scale, _weighted(weights, scratch, first + 1) * scale
+
+
+@inlined
 def _fit_piece(
-    scratch: np.ndarray,
-    at: Real,
-    angle: Real,
-    joint: int,
-    length: Real,
-    feedforward: np.ndarray,
-    reference: np.ndarray,
+    scratch: np.ndarray, at: Real, angles: Reals, length: Real, feedforward: np.ndarray, reference: np.ndarray
 ) -> None:
-    """Write one joint's coefficients. Its angle is the integral of its speed, so it never wraps."""
+    """Write the coefficients. An angle is the integral of its speed, so it never wraps."""
     per_second, scale = where(length > 0.0, 1.0 / length, 0.0), spread(1.0)
     for power in range(TERMS):
-        position = _weighted(_FIT_INTEGRAL[power], scratch, joint) * length * scale
-        scatter(reference, 4.0 * at, 4 * power + joint, position + angle if power == 0 else position)
-        scatter(reference, 4.0 * at, 4 * power + 2 + joint, _weighted(_FIT[power], scratch, joint) * scale)
-        scatter(feedforward, 2.0 * at, 2 * power + joint, _weighted(_FIT[power], scratch, 2 + joint) * scale)
+        turn = _both(_FIT_INTEGRAL[power], scratch, 0, length * scale)
+        position = (turn[0] + angles[0], turn[1] + angles[1]) if power == 0 else turn
+        scatter(reference, 4.0 * at, 4 * power, position + _both(_FIT[power], scratch, 0, scale))
+        scatter(feedforward, 2.0 * at, 2 * power, _both(_FIT[power], scratch, 2, scale))
         scale *= per_second
 
 
@@ -134,8 +133,7 @@ def fit_tracking(
         hand = gather(path, path_at, 0), gather(path, path_at, 6)
         angles, jac = _start_angles(body, hand, scratch), (row, row, row, row)
         error = where(abs(angles[1] - np.pi / 2) <= np.pi / 2 - STRAIGHTEST_ELBOW, 0.0, np.inf)
-        for i in range(4):
-            scatter(start, 4.0 * row, i, angles[i] if i < 2 else spread(0.0))
+        scatter(start, 4.0 * row, 0, angles + (spread(0.0), spread(0.0)))
 
         for piece in range(pieces):
             begin = gather(knots, knots_at, piece)
@@ -172,27 +170,18 @@ def fit_tracking(
                     store(scratch, joint * TERMS + node, speed[joint])
                     store(scratch, (2 + joint) * TERMS + node, needed[joint] - helped[joint])
 
+            _fit_piece(scratch, (row * pieces + piece) * TERMS, angles, length, feedforward, reference)
             # The last Chebyshev term swings once in about this time, and so moves the arm this far.
             swing = length * (1 / 16)
             for joint in range(2):
-                _fit_piece(
-                    scratch,
-                    (row * pieces + piece) * TERMS,
-                    angles[joint],
-                    joint,
-                    length,
-                    feedforward,
-                    reference,
-                )
                 drift = abs(_weighted(_LAST_CHEBYSHEV, scratch, joint)) * swing
                 drift += abs(_weighted(_LAST_CHEBYSHEV, scratch, 2 + joint)) * swing * swing / body.inertia[2]
                 error = where(drift < np.inf, maximum(error, drift), np.inf)
             travel = _weighted(_QUADRATURE, scratch, 0), _weighted(_QUADRATURE, scratch, 1)
             angles = angles[0] + length * travel[0], angles[1] + length * travel[1]
 
-        scatter(errors, row, 0, error)
+        scatter(errors, row, 0, (error,))
         springs = gather_tuple(gains, 0, 0, 2) + gather_tuple(gains, 0, 4, 2)
-        for axis in range(2):  # a shift of the target moves the final posture by J^-1 times it
-            pull = times(springs, solve(jac, (1.0 - axis, 1.0 * axis)))
-            scatter(goal_gains, 4.0 * row, axis, pull[0])
-            scatter(goal_gains, 4.0 * row, 2 + axis, pull[1])
+        # A shift of the target moves the final posture by J^-1 times it.
+        by_x, by_y = times(springs, solve(jac, (1.0, 0.0))), times(springs, solve(jac, (0.0, 1.0)))
+        scatter(goal_gains, 4.0 * row, 0, (by_x[0], by_y[0], by_x[1], by_y[1]))

@@ -2,53 +2,73 @@
 
 import numpy as np
 
-from armsim.kernels.jit import kernel, lean_kernel
-from armsim.kernels.lanes import lane, load, spread
-from learners.kalman import decay, update
+from armsim.kernels.jit import inlined, kernel
+from armsim.kernels.lanes import Real, Reals, lane, load, spread, store
+from armsim.kernels.stepping import shifted
+from learners.kalman import decay, row_for, update
 
 
-@lean_kernel
-def fill_gram(slopes: np.ndarray, errors: np.ndarray, precision: np.ndarray, gram: np.ndarray) -> None:
-    """The `gram` of (n, p, t, 4) sensitivities and (n, t, 4) errors, weighed by a (rows, 4) precision."""
-    size, parameters, samples, _ = slopes.shape
-    for subject in range(size):
-        weights = load(precision, min(subject, len(precision) - 1))  # the four coordinates fill the lanes
-        for a in range(parameters):
-            for b in range(a, parameters + 1):
-                first, second = slopes[subject, a], slopes[subject, b] if b < parameters else errors[subject]
-                even, odd = spread(0.0), load(first, samples - 1) * load(second, samples - 1) * (samples % 2)
-                for i in range(0, samples - 1, 2):
-                    even += load(first, i) * load(second, i)
-                    odd += load(first, i + 1) * load(second, i + 1)
-                total = (even + odd) * weights
-                gram[subject, a, b] = gram[subject, b, a] = (
-                    lane(total, 0) + lane(total, 1) + lane(total, 2) + lane(total, 3)
-                )
+@inlined
+def _three(slopes: np.ndarray, errors: np.ndarray, first: int) -> Reals:
+    """Three of the sensitivities from `first` on. The errors come after the last."""
+    return (
+        slopes[first] if first < len(slopes) else errors,
+        slopes[first + 1] if first + 1 < len(slopes) else errors,
+        slopes[first + 2] if first + 2 < len(slopes) else errors,
+    )
+
+
+@inlined
+def _fill_gram(slopes: np.ndarray, errors: np.ndarray, precision: Real, gram: np.ndarray) -> None:
+    """The Gram matrix of the sensitivities and the error. The four coordinates of a sample fill the lanes."""
+    zero = spread(0.0)
+    for a in range(0, len(gram), 3):  # three by three, so that the sums stay in registers
+        for b in range(a, len(gram), 3):
+            (x, y, z), right = _three(slopes, errors, a), _three(slopes, errors, b)
+            top = middle = bottom = zero, zero, zero
+            for i in range(len(errors)):
+                row = load(right[0], i), load(right[1], i), load(right[2], i)
+                top, middle = shifted(top, load(x, i), row), shifted(middle, load(y, i), row)
+                bottom = shifted(bottom, load(z, i), row)
+            for entry, total in enumerate(top + middle + bottom):
+                i, j, sums = a + entry // 3, b + entry % 3, total * precision
+                if i <= j < len(gram):
+                    gram[i, j] = gram[j, i] = lane(sums, 0) + lane(sums, 1) + lane(sums, 2) + lane(sums, 3)
 
 
 @kernel
-def learn_from_regression(
-    mean: np.ndarray,
-    covariance: np.ndarray,
-    gram: np.ndarray,
+def learn_from_paths(
+    first: int,
+    predicted: np.ndarray,
+    slopes: np.ndarray,
+    seen: np.ndarray,
+    precision: np.ndarray,
+    share: float,
     parameter: np.ndarray,
     informed: np.ndarray,
     retention: np.ndarray,
     drift: np.ndarray,
+    mean: np.ndarray,
+    covariance: np.ndarray,
     gain: np.ndarray,
 ) -> None:
-    """Update and decay each subject's (k,) `mean` and (k, k) `covariance` in place.
+    """Update and decay in place the (k,) `mean` and (k, k) `covariance` of some subjects, from `first` on.
 
-    `gram` is (n, p + 1, p + 1): the Gram matrix of the p whitened sensitivities and, last, the whitened
-    prediction error; it is overwritten. State i adds to `parameter[i]` where `informed[subject, i]`.
-    Elimination turns the reach into p independent observations that hold the same information. `gain`,
-    (n, k), gets the share of an error in each state's own parameter that the state takes up.
+    `predicted` and `slopes` are their `sensitivity` to p parameters. A sample of `seen` has `share` times the
+    (rows, 4) `precision`. State i adds to `parameter[i]` where `informed[subject, i]`. Elimination on the
+    Gram matrix turns the reach into p independent observations that hold the same information. `gain` gets
+    the share of an error in each state's own parameter that the state takes up.
     """
-    size, parameters = mean.shape[1], gram.shape[1] - 1
+    size, parameters = mean.shape[1], slopes.shape[1]
     row, step, prior, scale = np.empty(size), np.empty(size), np.empty(size), np.empty(parameters)
-    information = np.empty((parameters, parameters))
-    for subject in range(len(mean)):
-        m, p, g, active = mean[subject], covariance[subject], gram[subject], informed[subject]
+    g, information = np.empty((parameters + 1, parameters + 1)), np.empty((parameters, parameters))
+    errors = np.empty(seen.shape[1:])
+    for subject in range(first, first + len(slopes)):
+        m, p, active = mean[subject], covariance[subject], informed[subject]
+        weights = share * load(precision, row_for(precision, subject))
+        for i in range(len(errors)):
+            store(errors, i, load(seen[subject], i) - load(predicted[subject - first], i))
+        _fill_gram(slopes[subject - first], errors, weights, g)
         for i in range(size):
             prior[i] = m[i]
         for a in range(parameters):
@@ -72,4 +92,4 @@ def learn_from_regression(
             for j in range(size):
                 if active[i] and active[j]:
                     gain[subject, i] += p[i, j] * information[parameter[j], parameter[i]]
-        decay(m, p, retention[min(subject, len(retention) - 1)], drift[min(subject, len(drift) - 1)])
+        decay(m, p, retention[row_for(retention, subject)], drift[row_for(drift, subject)])

@@ -15,11 +15,13 @@ from armsim import (
     JointViscousField,
     Policy,
     ViscousField,
-    sensitivity,
 )
-from armsim.checks import Array, assign, batch_size, batched, one_of, positive
+from armsim.batch import Clock
+from armsim.checks import Array, assign, batch_size, batched, frozen, one_of, positive
+from armsim.sensitivity import path_and_slopes
+from armsim.threads import run_in_chunks
 from learners.base import Context, Observation
-from learners.regression import fill_gram, learn_from_regression
+from learners.regression import learn_from_paths
 
 _ENTRIES = np.eye(4).reshape(4, 2, 2)
 _UNITS = {  # the field that one unit of each parameter stands for
@@ -28,6 +30,7 @@ _UNITS = {  # the field that one unit of each parameter stands for
     "payload": InertialField(1.0),
 }
 _SAMPLE_INTERVAL = 0.01  # s; the interval at which the observation noise is stated
+_AT_ONCE = 32  # subjects, whose sensitivities then stay in the cache
 
 # If B has independent entries of unit variance, W = J' B J has this covariance at a right-angled elbow.
 # It is the sum of the covariances of W's curl and of its symmetric part.
@@ -194,10 +197,9 @@ class SourceEstimator:
         """(n, k): whether each state acts on this trial."""
         return self._view(context.arm.side).acting.take(context.holding, axis=0)
 
-    def _field(self, belief: SourceBelief, context: Context) -> Field:
-        # einsum, unlike BLAS, sums in one order whatever the size of the cohort.
-        acting = belief.mean * self._acting(context)
-        return Field(np.einsum("nk,kc->nc", acting, self._view(context.arm.side).columns))
+    def _field(self, belief: SourceBelief, acting: np.ndarray, view: _View) -> Field:
+        # A coefficient is the sum of two states at most, so the order in which BLAS adds cannot matter.
+        return Field((belief.mean * acting).dot(view.columns))
 
     def start(self, subjects: int) -> SourceBelief:
         covariance = self._prior[0]
@@ -209,25 +211,30 @@ class SourceEstimator:
     def expect(self, belief: SourceBelief, context: Context) -> Expectation:
         if not self._states:
             return Expectation()
-        return Expectation(self._field(belief, context))
+        return Expectation(self._field(belief, self._acting(context), self._view(context.arm.side)))
 
     def update(
         self, belief: SourceBelief, context: Context, policy: Policy, observed: Observation
     ) -> SourceBelief:
         if not self._states:
             return belief
-        view, time = self._view(context.arm.side), observed.time
-        believed = self._field(belief, context)
-        predicted, slopes = sensitivity(
-            context.arm, policy, believed, view.directions, time[-1], time[1], context.workers
-        )
-        gram = np.empty((len(slopes), len(view.directions) + 1, len(view.directions) + 1))
-        fill_gram(slopes, observed.seen - predicted, self._precision * (time[1] / _SAMPLE_INTERVAL), gram)
-        informed = self._acting(context) & (observed.feedback & ~context.passive)[:, None]
-        new = SourceBelief(belief.mean.copy(), belief.covariance.copy(), np.empty_like(belief.mean))
-        learn_from_regression(
-            new.mean, new.covariance, gram, view.parameter, informed, *self._prior[1:], new.gain
-        )
+        arm, view, size = context.arm, self._view(context.arm.side), len(belief.mean)
+        clock, acting = Clock.over(observed.time.item(-1), observed.time.item(1)), self._acting(context)
+        believed, informed = self._field(belief, acting, view), acting
+        informed &= (observed.feedback > context.passive)[:, None]
+        new = SourceBelief(belief.mean.copy(), belief.covariance.copy(), np.empty(belief.mean.shape))
+        seen = frozen(np.ascontiguousarray(observed.seen, float).view())
+        if seen.shape != (size, clock.samples, 4):
+            raise InputError(f"what was seen must have shape {size, clock.samples, 4}, not {seen.shape}")
+        given = seen, self._precision, clock.dt / _SAMPLE_INTERVAL, view.parameter, informed
+
+        def learn(first: int, count: int) -> None:
+            rows = slice(first, first + count)
+            planned, field = (policy, believed) if count == size else (policy[rows], believed[rows])
+            predicted, slopes = path_and_slopes(arm, planned, field, view.directions, clock)
+            learn_from_paths(first, predicted, slopes, *given, *self._prior[1:], *new)
+
+        run_in_chunks(learn, size, min(max(-(-size // 8) * 4, 8), _AT_ONCE), context.workers)
         return new
 
     @cached_property

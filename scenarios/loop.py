@@ -1,15 +1,14 @@
 """The one loop of every experiment on the arm: expect, plan, move, observe, learn."""
 
 from collections.abc import Callable, Collection
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from armsim import DivergenceError, InputError, Reach, Trajectories, simulate
-from armsim.checks import Array, one_of, require_memory
+from armsim import DivergenceError, InputError, Policy, Reach, Trajectories, simulate
+from armsim.batch import Clock, Recording, run_batch
+from armsim.checks import Array, frozen, one_of, require_memory, wrong_kind
 from armsim.noise import standard_normals
-from armsim.trajectories import hand_states
 from learners.base import Context, Observation
 from scenarios.block import Block, split_into_blocks
 from scenarios.experiment import Experiment, Subject
@@ -57,7 +56,7 @@ def run_experiment(
     measures, movements = [], []
     for block in blocks:
         moved = cohort.run(block, progress)
-        measures.append(measure(block, moved, cohort.null_reaches(block)))
+        measures.append(measure(block, moved, *cohort.null_reaches(block)))
         if kept[block.trials[0]]:
             movements.append(moved)
 
@@ -97,13 +96,7 @@ class _Cohort:
             experiment.require_one_kind()
             learner = learner.for_cues(len(experiment.conditions[0].cue))
         self.schedule, self.subject, self.learner, self.workers = schedule, subject, learner, workers
-        self.move = partial(
-            simulate,
-            duration=experiment.window,
-            dt=experiment.interval,
-            tolerance=_TOLERANCE,
-            workers=workers,
-        )
+        self.clock = Clock.over(experiment.window, experiment.interval)
         self.belief = learner and learner.start(schedule.size)
         parts = self.belief._asdict() if learner else {}
         parts = {
@@ -117,62 +110,85 @@ class _Cohort:
     def run(self, block: Block, progress: Callable[[float], None]) -> Trajectories:
         """Run a block's trials in order, and return its reaches, trial by trial."""
         schedule, learner, noise, arm = self.schedule, self.learner, self.subject.noise, block.arm
+        size, clock, workers, time = schedule.size, self.clock, self.workers, self.clock.times()
         holding, cue, aim, passive = map(block.setting, ("holding", "cue", "aim", "passive"))
-        feedback, blur = block.setting("feedback"), block.setting("blur")
-        reaches, fields, streams = block.reaches(), block.fields(), block.streams
+        feedback, blur, rest = block.setting("feedback"), block.setting("blur"), schedule.rest.tolist()
+        reaches, fields, streams = block.reaches(), block.fields(), frozen(block.streams)
         draws, motor_seed = block.normals("learner", getattr(learner, "draws", 4)), schedule.seed_for("motor")
         unit = schedule.experiment.kinds[0], schedule.for_subjects(schedule.experiment.template)
-        sensory_seed, states = schedule.seed_for("senses"), []
+        sensory_seed, plan = schedule.seed_for("senses"), self.subject.controller.plan
+        recording = Recording.blank(arm, len(block.trials) * size, clock, ("state", "hand"))
 
         for i, trial in enumerate(block.trials.tolist()):
-            rows = slice(i * schedule.size, (i + 1) * schedule.size)
+            rows = slice(i * size, (i + 1) * size)
             told = holding[i], block.direction[i], cue[i], aim[i], passive[i]
-            context = Context(arm, reaches[rows], *told, *unit, draws[i], self.workers)
-            if learner and schedule.rest[trial]:
-                self.belief = learner.rest(self.belief, schedule.rest[trial])
+            context, moved = (
+                Context(arm, reaches[rows], *told, *unit, draws[i], workers),
+                recording.part(rows),
+            )
+            if learner and rest[trial]:
+                self.belief = learner.rest(self.belief, rest[trial])
             prior = self.belief
             try:
-                expected = learner and learner.expect(prior, context)
-                policy = self.subject.controller.plan(arm, context.reach, expected)
-                moved = self.move(arm, policy, fields[rows], noise=noise, seed=motor_seed, streams=streams[i])
+                policy = _checked(plan(arm, context.reach, learner and learner.expect(prior, context)), size)
+                run_batch(
+                    *(arm, policy, fields[rows], clock, _TOLERANCE, moved),
+                    noise=noise,
+                    seed=motor_seed,
+                    streams=streams[i],
+                    workers=workers,
+                )
+                moved.raise_on_failure()
                 if learner:
-                    hand = hand_states(arm, moved.state, self.workers)
-                    errors = self._sensory_errors(sensory_seed, streams[i], len(moved.time))
-                    seen = block.cursor(i, hand) + errors
-                    observed = Observation(moved.time, seen, feedback[i], blur[i], hand + errors)
+                    seen, felt = self._sensed(
+                        block.cursor(i, moved.hand), moved.hand, sensory_seed, streams[i]
+                    )
+                    observed = Observation(time, seen, feedback[i], blur[i], felt)
                     self.belief = learner.update(prior, context, policy, observed)
             except DivergenceError as error:
                 raise DivergenceError(f"on trial {trial + 1}, {error}") from None
             for name, record in self.history.items():
                 record[:, trial] = getattr(prior if name in _PRIOR else self.belief, name)
-            states.append(moved.state)
             progress((trial + 1) / schedule.trials)
 
-        paths = Trajectories(
-            moved.time, {"state": np.concatenate(states)}, reaches.start, reaches.target, arm=arm
-        )
+        paths = Trajectories(time, {"state": recording.state}, reaches.start, reaches.target, arm=arm)
+        paths.hand_state = recording.hand
         if fields.wall:
             paths.signals["wall_force"] = fields.wall.force(paths.hand_position, paths.hand_velocity)
         return paths
 
-    def _sensory_errors(self, seed: int, streams: np.ndarray, samples: int) -> Array | float:
+    def _sensed(self, cursor: Array, hand: Array, seed: int, streams: np.ndarray) -> tuple[Array, Array]:
+        """Both with the senses' noise, and read-only, since they may be the record of the trial."""
         position, velocity = self.subject.sensed_position, self.subject.sensed_velocity
-        if not (position or velocity):
-            return 0.0
-        draws = standard_normals(seed, streams, 4 * samples)
-        return (draws * np.tile((position, position, velocity, velocity), samples)).reshape(-1, samples, 4)
+        if position or velocity:
+            draws, samples = standard_normals(seed, streams, hand[0].size), hand.shape[1]
+            errors = (draws * np.tile((position, position, velocity, velocity), samples)).reshape(hand.shape)
+            cursor, hand = cursor + errors, hand + errors
+        return frozen(cursor), frozen(hand)
 
-    def null_reaches(self, block: Block) -> Trajectories:
-        """The same subjects' same reaches before any learning, in no field, with noise of their own."""
-        schedule, noise = self.schedule, self.subject.noise
+    def null_reaches(self, block: Block) -> tuple[Trajectories, np.ndarray]:
+        """The same reaches before any learning, in no field, with noise of their own; and each one's row."""
+        schedule, noise, clock = self.schedule, self.subject.noise, self.clock
         ends = np.concatenate([block.start, block.target], axis=-1).reshape(-1, 4)
         distinct, which = np.unique(ends.view("V32"), return_inverse=True)
         start, target = np.hsplit(distinct.view(float).reshape(-1, 4), 2)
         policy = self.subject.controller.plan(block.arm, Reach(start, target, schedule.experiment.duration))
-        if not noise:
-            return self.move(block.arm, policy)[which.ravel()]
-        policy, noise = policy[which.ravel()], noise[np.arange(len(ends)) % schedule.size]
-        randomness: dict[str, Any] = {"seed": schedule.seed_for("null"), "streams": block.streams.ravel()}
-        return self.move(
-            block.arm, policy, noise=noise, repeats=len(ends) // max(len(policy), len(noise)), **randomness
-        )
+        which, options = which.ravel(), dict[str, Any](tolerance=_TOLERANCE, workers=self.workers)
+        if noise:
+            policy, noise, which = (
+                policy[which],
+                noise[np.arange(len(ends)) % schedule.size],
+                np.arange(len(ends)),
+            )
+            options |= {"noise": noise, "seed": schedule.seed_for("null"), "streams": block.streams.ravel()}
+            options["repeats"] = len(ends) // max(len(policy), len(noise))
+        paths = simulate(block.arm, policy, None, clock.duration, clock.dt, **options)
+        return paths, which % len(paths)
+
+
+def _checked(policy: Policy, subjects: int) -> Policy:
+    if not isinstance(policy, Policy):
+        raise wrong_kind("a controller's plan", policy, "a Policy")
+    if len(policy) not in (1, subjects):
+        raise InputError(f"the controller planned {len(policy)} reaches for {subjects} subjects")
+    return policy

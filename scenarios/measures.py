@@ -7,8 +7,8 @@ from armsim.checks import Array
 from scenarios.block import Block
 
 
-def measure(block: Block, paths: Trajectories, null: Trajectories) -> dict[str, Array]:
-    """The measures of a block's reaches, trial by trial. `null` has the same reaches before any learning."""
+def measure(block: Block, paths: Trajectories, null: Trajectories, partners: np.ndarray) -> dict[str, Array]:
+    """The measures of a block's reaches, trial by trial. `null[partners]` are they before any learning."""
     schedule, experiment = block.schedule, block.schedule.experiment
     index = np.full(len(paths), np.nan)
     (in_channel,) = block.setting("channel").ravel().nonzero()
@@ -31,6 +31,6 @@ def measure(block: Block, paths: Trajectories, null: Trajectories) -> dict[str, 
         "initial_direction": direction,
         "endpoint_error": metrics.endpoint_error(paths),
         "peak_speed": metrics.peak_speed(paths),
-        "correlation": metrics.velocity_correlation(paths, null, experiment.window),
+        "correlation": metrics.velocity_correlation(paths, null, experiment.window, partners),
         "adaptation_index": index,
     }

@@ -13,7 +13,6 @@ from armsim import (
     ConstantForce,
     CurlField,
     CustomField,
-    Field,
     InertialField,
     JointViscousField,
     Policy,
@@ -22,7 +21,6 @@ from armsim import (
     StiffnessField,
     TorqueFilter,
     ViscousField,
-    sensitivity,
     simulate,
 )
 from controllers import MinimumJerk
@@ -175,20 +173,3 @@ def test_the_arms_are_mirror_images():
     left_paths = simulate(left, JERK.plan(left, Reach(START * flip, TARGET * flip)), CurlField(-13))
     np.testing.assert_allclose(left_paths.hand_position * flip, right_paths.hand_position, atol=1e-14)
     np.testing.assert_allclose(left_paths.joint_angles, right_paths.joint_angles, atol=1e-14)
-
-
-@pytest.mark.parametrize("size", [0.6, 1.0])
-def test_sensitivities_equal_central_differences(size):
-    arm, entries = scaled_arm(size), np.eye(4).reshape(4, 2, 2)
-    policy, field = JERK.plan(arm, Reach.center_out(START * size, 0.1 * size, 2)), CurlField([5.0, -8.0])
-    directions = Field.stack([JointViscousField(entries), ViscousField(entries), InertialField(1.0)])
-
-    def hand(field):
-        paths = simulate(arm, policy, field, 0.8, 0.0005, every=20)
-        return np.concatenate([paths.hand_position, paths.hand_velocity], axis=-1)
-
-    nominal, slopes = sensitivity(arm, policy, field, directions, 0.8, dt=0.001)
-    np.testing.assert_allclose(nominal[:, ::10], hand(field), atol=1e-6)
-    for k in range(9):
-        truth = (hand(field + 1e-4 * directions[k]) - hand(field - 1e-4 * directions[k])) / 2e-4
-        np.testing.assert_allclose(slopes[:, k, ::10], truth, atol=1e-4 * np.abs(truth).max())

@@ -57,6 +57,17 @@ def test_velocity_correlation_is_pooled_over_its_window():
     assert metrics.velocity_correlation(a, b) == pytest.approx(np.corrcoef(x.ravel(), y.ravel())[0, 1])
 
 
+def test_each_reach_can_name_its_reference():
+    policy, rows = JERK.plan(ARM, REACH), [2, 0, 2]
+    null, pushed = simulate(ARM, policy), simulate(ARM, policy[rows], CurlField())
+    np.testing.assert_array_equal(
+        metrics.velocity_correlation(pushed, null, partners=rows),
+        metrics.velocity_correlation(pushed, null[rows]),
+    )
+    with pytest.raises(InputError, match="a row for each of 3"):
+        metrics.velocity_correlation(pushed, null, partners=[0])
+
+
 @pytest.mark.parametrize("field", [CurlField(13), JointViscousField([[0, 1.4], [-1.4, 0]])])
 def test_the_adaptation_index_is_the_share_of_the_field_expected(field):
     paths = simulate(

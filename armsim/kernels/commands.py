@@ -12,7 +12,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 from armsim.kernels.actuation import command_like
 from armsim.kernels.jit import inlined
-from armsim.kernels.lanes import Mask, Real, Reals, gather, load, spread, store, where
+from armsim.kernels.lanes import Mask, Real, Reals, gather, gather_tuple, load, spread, store, where
 from armsim.kernels.random import normal_pair
 from armsim.kernels.tables import piece_start, row_start
 
@@ -189,11 +189,23 @@ def tick_filter(
 def load_piece(scratch: np.ndarray, state: Reals, policy: PolicyTables, row: Real, piece: Real) -> None:
     """Set the gains and the drive's varying terms for the current piece."""
     rows, commands, states = _layout_for(state), len(command_like(state)), len(state)
-    gains = piece_start(policy.gains, row, piece)
-    for i in range(commands * states):
-        store(scratch, rows.gains + i, gather(policy.gains, gains, i))
+    for channel in range(commands):
+        gains = _term(policy.gains, row, piece, channel, state)
+        for i in range(states):
+            store(scratch, rows.gains + channel * states + i, gains[i])
     for power in range(1, max(policy.feedforward.shape[2], policy.reference.shape[2])):
         _fold_term(scratch, state, policy, row, piece, power)
+
+
+@inlined
+def _term(table: np.ndarray, row: Real, piece: Real, power: int, like: Reals) -> Reals:
+    """`table[row, piece, power]`, which is zero past a polynomial's last term."""
+    if power < table.shape[2]:
+        return gather_tuple(table, piece_start(table, row, piece), power * len(like), len(like))
+    zeros = like
+    for i in range(len(like)):
+        zeros = tuple_setitem(zeros, i, spread(0.0))
+    return zeros
 
 
 @inlined
@@ -201,17 +213,10 @@ def _fold_term(
     scratch: np.ndarray, state: Reals, policy: PolicyTables, row: Real, piece: Real, power: int
 ) -> None:
     """One coefficient of feedforward + gains @ reference."""
-    feedforward, reference = command_like(state), state
-    at = piece_start(policy.feedforward, row, piece)
-    for i in range(len(feedforward)):
-        present = power < policy.feedforward.shape[2]
-        term = gather(policy.feedforward, at, power * len(feedforward) + i) if present else spread(0.0)
-        feedforward = tuple_setitem(feedforward, i, term)
-    at = piece_start(policy.reference, row, piece)
+    feedforward = _term(policy.feedforward, row, piece, power, command_like(state))
+    reference = _term(policy.reference, row, piece, power, state)
     for i in range(len(state)):
-        present = power < policy.reference.shape[2]
-        term = gather(policy.reference, at, power * len(state) + i) if present else spread(0.0)
-        reference = tuple_setitem(reference, i, -term)
+        reference = tuple_setitem(reference, i, -reference[i])
     drive = command_at(scratch, feedforward, reference)
     for i in range(len(drive)):
         store(scratch, TERMS * i + power, drive[i])

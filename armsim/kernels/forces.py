@@ -14,11 +14,13 @@ from armsim.kernels.lanes import DOUBLES, WIDTH, Real, Reals, gather, gather_tup
 from armsim.kernels.rigid_body import (
     Body,
     centripetal,
-    forward_dynamics,
     hand_position,
     jacobian,
+    less,
     mass_matrix,
+    passive_torque,
     plus_times,
+    solve,
     times,
     transposed,
 )
@@ -166,7 +168,7 @@ def accelerate(
         first = plus_times((mass[0], mass[2]), transposed(jac), times(field.inertia, (jac[0], jac[2])))
         second = plus_times((mass[1], mass[3]), transposed(jac), times(field.inertia, (jac[1], jac[3])))
         mass = first[0], second[0], first[1], second[1]
-    acceleration = forward_dynamics(
-        body, pose, speed, add_field_torque(torque, field, jac, speed, force), mass
-    )
+    own, joint = body.viscosity, field.joint_viscosity
+    passive = passive_torque(body, pose, speed, less(own[:2], joint[:2]) + less(own[2:], joint[2:]))
+    acceleration = solve(mass, plus_times(less(torque, passive), transposed(jac), force))
     return acceleration, less_inertia(force, field, times(jac, acceleration))

@@ -42,7 +42,7 @@ from armsim.kernels.lanes import (
     where,
 )
 from armsim.kernels.random import stream_key
-from armsim.kernels.rigid_body import pose_of, read_body
+from armsim.kernels.rigid_body import Body, hand_state, pose_of, read_body
 from armsim.kernels.stepping import World, motion, runge_kutta
 from armsim.kernels.tables import row_start
 
@@ -62,7 +62,6 @@ class Settings(NamedTuple):
     steps: int
     every: int
     tolerance: float
-    lockstep: bool  # the lanes of a block take the same steps, so that their differences are smooth
     repeats: int  # consecutive reaches that share a policy
     field_repeats: int
     has_inertia: bool
@@ -97,11 +96,13 @@ def _local_error(k4: Reals, k5: Reals, h: Real) -> Real:
 
 
 @inlined
-def _worst_lane(error: Real) -> Real:
-    worst = spread(0.0)
-    for i in range(WIDTH):
-        worst = maximum(worst, spread(lane(error, i)))
-    return worst
+def _earliest(times: Real) -> float:
+    return min(lane(times, 0), lane(times, 1), lane(times, 2), lane(times, 3))
+
+
+@inlined
+def _end_of(step: int, settings: Settings) -> float:
+    return step * settings.dt if step < settings.steps else settings.duration
 
 
 @inlined
@@ -124,9 +125,17 @@ def _judge(error: Real, h: Real, limit: Real, speed: Real, settings: Settings) -
 
 @inlined
 def _record(table: np.ndarray, reach: Real, sample: int, values: Reals) -> None:
-    start = reach * (table.shape[1] * len(values))
-    for i in range(len(values)):
-        scatter(table, start, sample * len(values) + i, values[i])
+    if table.size:
+        scatter(table, reach * (table.shape[1] * len(values)), sample * len(values), values)
+
+
+@inlined
+def _record_state(
+    states: np.ndarray, hands: np.ndarray, reach: Real, sample: int, body: Body, state: Reals, pose: Reals
+) -> None:
+    _record(states, reach, sample, state)
+    if hands.size:
+        _record(hands, reach, sample, hand_state(body, pose, state[2:4]))
 
 
 @lean_kernel
@@ -149,6 +158,7 @@ def integrate(
     origins: np.ndarray,
     scratch: np.ndarray,
     states: np.ndarray,
+    hands: np.ndarray,
     commands: np.ndarray,
     forces: np.ndarray,
     failures: np.ndarray,
@@ -156,8 +166,9 @@ def integrate(
     """Run reaches `first` to `first + count`. `blank` is as long as the state, and so selects the actuator.
 
     `origins` is the time on the world's clock, which fields and noise follow, at which each reach starts.
-    `policy` and `feedback` hold the rows from `first_policy` on. `commands` and `forces` are filled unless
-    they are empty. `failures` gets a code and a time for each reach.
+    `policy` and `feedback` hold the rows from `first_policy` on. With None for `nonlinear` it compiles
+    without inertial fields too. The four signals are filled unless they are empty. `failures` gets each
+    reach's code, its time, and a checksum that is the same for reaches whose steps were halved alike.
     """
     align_stack()
     extras, noisy = commands.size + forces.size > 0, settings.noise_interval < np.inf
@@ -166,7 +177,7 @@ def integrate(
         source = floor((reach + 0.5) / settings.repeats)
         row = source - first_policy
         field_row = floor((reach + 0.5) / settings.field_repeats)
-        field = read_linear_field(linear, field_row, True, settings.has_inertia)
+        field = read_linear_field(linear, field_row, True, nonlinear is not None and settings.has_inertia)
         world = World(read_body(body), actuator, field, nonlinear, field_row)
         key = stream_key(settings.seed, gather(streams, row_start(streams, reach), 0))
         jump_time, jump_x, jump_y = gather_tuple(jumps, row_start(jumps, source), 0, 3)
@@ -175,84 +186,83 @@ def integrate(
 
         zero = spread(0.0)
         pose, rate, push = pose_of(state[0], state[1]), state, field.force
-        time = next_event = knot = next_knot = failure = failed_at = zero
+        time = next_event = knot = next_knot = failure = failed_at = checksum = zero
         origin = gather(origins, row_start(origins, source), 0)
         piece, tick = spread(-1.0), floor((origin + SIMULTANEOUS) / settings.noise_interval) - 1.0
         next_tick = spread(0.0 if noisy else np.inf)
         limit = spread(settings.dt)
-        sample, until_sample = 0, 0 if settings.every <= settings.steps else settings.steps
+        step, sample, sampled_step = 0, 0, 0 if settings.every <= settings.steps else settings.steps
 
-        for step in range(settings.steps + 1):
-            end = step * settings.dt if step < settings.steps else settings.duration
-            recording = until_sample == 0 or step == settings.steps
-            while True:
-                now = time + SIMULTANEOUS
-                due = next_event <= now
-                arrived = not any_lane(now < end)
-                if any_lane(due):
-                    jumped = jump_time <= now
-                    goal = where(jumped, (jump_x, jump_y), (zero, zero))
-                    if any_lane(next_tick <= now):
-                        tick = where(next_tick <= now, tick + 1.0, tick)
-                        next_tick = (tick + 1.0) * settings.noise_interval - origin
-                        draw_noise(scratch, state, noise, source, key, tick, settings.sensed)
-                    while any_lane(next_knot <= now):
-                        reached = next_knot <= now
-                        piece, knot = where(reached, (piece + 1.0, next_knot), (piece, knot))
-                        next_knot = _knot(policy.knots, row, piece + 1.0)
-                        load_piece(scratch, state, policy, row, piece)
-                        if len(feedback.links):
-                            tick_filter(
-                                scratch, state, goal, policy, feedback, row, piece, key, reached, noisy
-                            )
-                    hold_offsets(scratch, state, goal, policy, row, piece)
-                    push, next_edge = add_pulses(field.force, pulses, field_row, origin + time)
-                    next_event = minimum(minimum(next_knot, next_tick), next_edge - origin)
-                    next_event = minimum(next_event, where(jumped, np.inf, jump_time))
-                system = world, scratch, push
-                if any_lane(due) or (arrived and recording and extras):
-                    inputs = origin + time, drive_at(scratch, state, time - knot)
-                    fresh, command, force = _closed_loop(system, inputs, state, pose)
-                    rate = where(due, fresh, rate)
-                    if arrived and recording and commands.size:
-                        _record(commands, reach, sample, command)
-                    if arrived and recording and forces.size:
-                        _record(forces, reach, sample, force)
-                if arrived:
+        while True:
+            now, end = time + SIMULTANEOUS, _end_of(step, settings)
+            due, arrived = next_event <= now, not any_lane(now < end)
+            if any_lane(due):
+                jumped = jump_time <= now
+                goal = where(jumped, (jump_x, jump_y), (zero, zero))
+                if any_lane(next_tick <= now):
+                    tick = where(next_tick <= now, tick + 1.0, tick)
+                    next_tick = (tick + 1.0) * settings.noise_interval - origin
+                    draw_noise(scratch, state, noise, source, key, tick, settings.sensed)
+                while any_lane(next_knot <= now):
+                    reached = next_knot <= now
+                    piece, knot = where(reached, (piece + 1.0, next_knot), (piece, knot))
+                    next_knot = _knot(policy.knots, row, piece + 1.0)
+                    load_piece(scratch, state, policy, row, piece)
+                    if len(feedback.links):
+                        tick_filter(scratch, state, goal, policy, feedback, row, piece, key, reached, noisy)
+                hold_offsets(scratch, state, goal, policy, row, piece)
+                push, next_edge = add_pulses(field.force, pulses, field_row, origin + time)
+                next_event = minimum(minimum(next_knot, next_tick), next_edge - origin)
+                next_event = minimum(next_event, where(jumped, np.inf, jump_time))
+            system, recording = (world, scratch, push), arrived and step == sampled_step
+            if any_lane(due) or (recording and extras):
+                inputs = origin + time, drive_at(scratch, state, time - knot)
+                fresh, command, force = _closed_loop(system, inputs, state, pose)
+                rate = where(due, fresh, rate)
+                if recording:
+                    _record(commands, reach, sample, command)
+                    _record(forces, reach, sample, force)
+
+            if arrived:
+                if recording:
+                    _record_state(states, hands, reach, sample, world.body, state, pose)
+                    sample, sampled_step = sample + 1, min(step + settings.every, settings.steps)
+                step += 1
+                if step > settings.steps:
                     break
+                end = _end_of(step, settings)
 
-                stop = where(next_event < end - SIMULTANEOUS, next_event, end)
-                moving = (now < end) & (failure <= OK)
+            stop = where(next_event < end - SIMULTANEOUS, next_event, end)
+            moving = (now < end) & (failure <= OK)
+            if any_lane(limit < settings.dt):
+                parts = maximum(-floor(1e-6 - (stop - time) / limit), 1.0)
+                stop = where(parts > 1.0, time + (stop - time) / parts, stop)
+            stop = where(moving, stop, time)
+            allowed = where(moving & (limit >= settings.dt), settings.tolerance, -1.0)
+            calm_until = 0.0 if extras else _earliest(next_event) + SIMULTANEOUS
+            while True:  # for as long as every lane takes whole steps, and nothing is due
                 h = stop - time
-                if any_lane(limit < settings.dt):
-                    parts = maximum(-floor(1e-6 - h / limit), 1.0)
-                    stop = where(parts > 1.0, time + h / parts, stop)
-                    h = stop - time
-                h = where(moving, h, 0.0)
                 middle = origin + time + 0.5 * h, drive_at(scratch, state, time + 0.5 * h - knot)
                 final = origin + stop, drive_at(scratch, state, stop - knot)
                 new_state, new_pose, k4 = _step(system, middle, final, state, pose, rate, h)
                 new_rate = _rate(system, final, new_state, new_pose)
-
-                error = _local_error(k4, new_rate, h)
-                speed = maximum(abs(new_state[2]), abs(new_state[3]))
-                plain = moving & (error <= settings.tolerance) & (speed <= TOP_SPEED) & (limit >= settings.dt)
-                if any_lane(~plain):
-                    if settings.lockstep:
-                        error = where(error < np.inf, _worst_lane(where(moving, error, 0.0)), error)
+                error, speed = _local_error(k4, new_rate, h), maximum(abs(new_state[2]), abs(new_state[3]))
+                if any_lane(~((error <= allowed) & (speed <= TOP_SPEED))):
                     keep, next_limit, code = _judge(error, h, limit, speed, settings)
+                    checksum += where(moving, (next_limit - limit) * (1.0 + time), 0.0)
                     limit, failure, failed_at = where(
                         moving, (next_limit, code, time), (limit, failure, failed_at)
                     )
                     keep = keep & moving
                     state, pose, rate = where(keep, (new_state, new_pose, new_rate), (state, pose, rate))
                     time = where(failure > OK, end, where(keep, stop, time))
-                else:
-                    state, pose, rate, time = new_state, new_pose, new_rate, stop
-
-            if recording:
-                _record(states, reach, sample, state)
-                sample, until_sample = sample + 1, settings.every
-            until_sample -= 1
-        scatter(failures, 2.0 * reach, 0, failure)
-        scatter(failures, 2.0 * reach, 1, failed_at)
+                    break
+                state, pose, rate, time = new_state, new_pose, new_rate, stop
+                end = _end_of(step + 1, settings)
+                if step == settings.steps or end > calm_until:
+                    break
+                if step == sampled_step:
+                    _record_state(states, hands, reach, sample, world.body, state, pose)
+                    sample, sampled_step = sample + 1, min(step + settings.every, settings.steps)
+                step, stop = step + 1, spread(end)
+        scatter(failures, 3.0 * reach, 0, (failure, failed_at, checksum))

@@ -22,6 +22,7 @@ Mask: TypeAlias = Any  # the result of comparing two
 
 DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+_PAIR = ir.VectorType(ir.DoubleType(), 2)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 _LANE = [ir.IntType(32)(lane) for lane in range(WIDTH)]
 
@@ -207,9 +208,34 @@ def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[
     return [builder.gep(builder.gep(data, [start]), [offset]) for start in starts]
 
 
+def _shifted(builder: Any, address: Any, shift: int) -> Any:
+    return builder.gep(address, [ir.IntType(64)(shift)])
+
+
+def _shuffle(builder: Any, a: Any, b: Any, *order: int) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(cgutils.int32_t, len(order))(list(order)))
+
+
+def _interleaved(builder: Any, a: Any, b: Any) -> list[Any]:
+    """The even lanes of both, and the odd lanes. It takes two columns to rows of pairs, and back."""
+    return [_shuffle(builder, a, b, 0, 4, 2, 6), _shuffle(builder, a, b, 1, 5, 3, 7)]
+
+
 def _fetch(builder: Any, addresses: list[Any], shift: int) -> Any:
-    values = [builder.load(builder.gep(at, [ir.IntType(64)(shift)]), typ=ir.DoubleType()) for at in addresses]
+    values = [builder.load(_shifted(builder, at, shift), typ=ir.DoubleType()) for at in addresses]
     return values[0] if len(values) == 1 else _vector(builder, values)
+
+
+def _pair_at(builder: Any, address: Any, shift: int) -> Any:
+    return builder.bitcast(_shifted(builder, address, shift), _PAIR.as_pointer())
+
+
+def _fetch_all(builder: Any, addresses: list[Any], count: int) -> list[Any]:
+    values: list[Any] = []
+    for i in range(0, count - 1 if len(addresses) > 1 else 0, 2):  # in pairs, which halves the loads
+        a, b, c, d = (builder.load(_pair_at(builder, at, i), align=8) for at in addresses)
+        values += _interleaved(builder, *(_shuffle(builder, *two, 0, 1, 2, 3) for two in ((a, c), (b, d))))
+    return values + [_fetch(builder, addresses, i) for i in range(len(values), count)]
 
 
 def _kinds(array: Any, start: Any) -> tuple[Any, Any]:
@@ -234,23 +260,32 @@ def gather_tuple(typer: Any, array: Any, start: Any, offset: Any, count: Any) ->
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         addresses = _addresses(context, builder, signature, values)
-        return cgutils.pack_array(
-            builder, [_fetch(builder, addresses, i) for i in range(count.literal_value)]
-        )
+        return cgutils.pack_array(builder, _fetch_all(builder, addresses, count.literal_value))
 
     return types.UniTuple(item, count.literal_value)(array, index, types.intp, count), emit
 
 
 @intrinsic
-def scatter(typer: Any, array: Any, start: Any, offset: Any, vector: Any) -> Any:
-    """`array.flat[start + offset] = vector`, lane by lane."""
+def scatter(typer: Any, array: Any, start: Any, offset: Any, vectors: Any) -> Any:
+    """Write a tuple of Lanes to neighbours from `array.flat[start + offset]` on, lane by lane."""
     _kinds(array, start)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        for lane, address in zip(_LANE, _addresses(context, builder, signature, values)):
-            builder.store(builder.extract_element(values[3], lane), address)
+        addresses = _addresses(context, builder, signature, values)
+        columns = cgutils.unpack_tuple(builder, values[3])
+        for i in range(0, len(columns) - 1, 2):
+            pairs = _interleaved(builder, *columns[i : i + 2])
+            for lane, address in enumerate(addresses):
+                both, first = pairs[lane % 2], lane // 2 * 2
+                builder.store(
+                    _shuffle(builder, both, both, first, first + 1), _pair_at(builder, address, i), 8
+                )
+        for lane, address in zip(_LANE, addresses if len(columns) % 2 else []):
+            builder.store(
+                builder.extract_element(columns[-1], lane), _shifted(builder, address, len(columns) - 1)
+            )
 
-    return types.void(array, lanes_type, types.intp, lanes_type), emit
+    return types.void(array, lanes_type, types.intp, types.UniTuple(lanes_type, len(vectors))), emit
 
 
 def _row(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -95,6 +95,4 @@ def fill_normals(seed: int, streams: np.ndarray, out: np.ndarray) -> None:
         rows = minimum(lane_numbers() + first, len(streams) - 1)
         key = stream_key(seed, gather(streams, rows, 0))
         for pair in range(count // 2):
-            a, b = normal_pair(key, spread(pair))
-            scatter(out, rows * count, 2 * pair, a)
-            scatter(out, rows * count, 2 * pair + 1, b)
+            scatter(out, rows * count, 2 * pair, normal_pair(key, spread(pair)))

@@ -51,6 +51,11 @@ def plus_times(start: Reals, matrix: Reals, vector: Reals) -> Reals:
 
 
 @inlined
+def less(a: Reals, b: Reals) -> Reals:
+    return a[0] - b[0], a[1] - b[1]
+
+
+@inlined
 def transposed(matrix: Reals) -> Reals:
     return matrix[0], matrix[2], matrix[1], matrix[3]
 
@@ -95,6 +100,18 @@ def turned(pose: Reals, shoulder_step: Real, elbow_step: Real) -> Reals:
 
 
 @inlined
+def swung(pose: Reals, step: Real, other: Reals, speed: Reals) -> Reals:
+    """`pose` plus `step` times the rate at which an `other` pose changes at some joint speeds."""
+    upper, fore = step * speed[0], step * (speed[0] + speed[1])
+    return (
+        pose[0] + upper * other[1],
+        pose[1] - upper * other[0],
+        pose[2] + fore * other[3],
+        pose[3] - fore * other[2],
+    )
+
+
+@inlined
 def hand_position(body: Body, pose: Reals) -> Reals:
     return (
         body.shoulder[0] + body.side * (body.upper * pose[1] + body.fore * pose[3]),
@@ -122,6 +139,12 @@ def jacobian(body: Body, pose: Reals) -> Reals:
 
 
 @inlined
+def hand_state(body: Body, pose: Reals, speed: Reals) -> Reals:
+    """The hand's position and velocity."""
+    return hand_position(body, pose) + times(jacobian(body, pose), speed)
+
+
+@inlined
 def centripetal(body: Body, pose: Reals, speed: Reals) -> Reals:
     """The hand's acceleration when the joints do not accelerate: (dJ/dt) qd."""
     upper = body.upper * speed[0] * speed[0]
@@ -138,21 +161,15 @@ def mass_matrix(body: Body, pose: Reals) -> Reals:
 
 
 @inlined
-def coriolis(body: Body, pose: Reals, speed: Reals) -> Reals:
-    """The Coriolis and centripetal torque C(q, qd) qd."""
+def passive_torque(body: Body, pose: Reals, speed: Reals, viscosity: Reals) -> Reals:
+    """The Coriolis, centripetal and viscous torque, C(q, qd) qd + viscosity qd."""
     coupling = body.inertia[1] * elbow_of(pose)[0]
-    return -coupling * (speed[1] * (2.0 * speed[0] + speed[1])), coupling * (speed[0] * speed[0])
+    coriolis = -coupling * (speed[1] * (2.0 * speed[0] + speed[1])), coupling * (speed[0] * speed[0])
+    return plus_times(coriolis, viscosity, speed)
 
 
 @inlined
 def inverse_dynamics(body: Body, pose: Reals, speed: Reals, acceleration: Reals) -> Reals:
     """The joint torque that gives an acceleration: M qdd + C qd + viscosity qd (Eq. 6.22)."""
-    passive = plus_times(coriolis(body, pose, speed), body.viscosity, speed)
+    passive = passive_torque(body, pose, speed, body.viscosity)
     return plus_times(passive, mass_matrix(body, pose), acceleration)
-
-
-@inlined
-def forward_dynamics(body: Body, pose: Reals, speed: Reals, torque: Reals, mass: Reals) -> Reals:
-    """The joint acceleration under a torque. `mass` is `mass_matrix`, plus any inertial field's share."""
-    passive = plus_times(coriolis(body, pose, speed), body.viscosity, speed)
-    return solve(mass, (torque[0] - passive[0], torque[1] - passive[1]))

@@ -10,7 +10,7 @@ from armsim.kernels.actuation import actuate
 from armsim.kernels.forces import LinearField, NonlinearField, accelerate, add_nonlinear
 from armsim.kernels.jit import inlined
 from armsim.kernels.lanes import Real, Reals
-from armsim.kernels.rigid_body import Body, hand_position, jacobian, times, turned
+from armsim.kernels.rigid_body import Body, hand_state, swung, turned
 
 
 class World(NamedTuple):
@@ -30,8 +30,8 @@ def motion(
     """The state's rate of change, and the force on the hand. `push` is the constant force plus any pulses."""
     body, speed = world.body, (state[2], state[3])
     torque, actuator_rates = actuate(world.actuator, state, command)
-    hand, velocity = hand_position(body, pose), times(jacobian(body, pose), speed)
-    applied = add_nonlinear(push, world.nonlinear, world.field_row, time, hand, velocity)
+    hand = hand_state(body, pose, speed)
+    applied = add_nonlinear(push, world.nonlinear, world.field_row, time, hand[:2], hand[2:])
     acceleration, force = accelerate(body, world.field, pose, speed, torque, applied)
     return speed + acceleration + actuator_rates, force
 
@@ -50,17 +50,20 @@ def runge_kutta(rate: Callable[..., Reals]) -> Callable[..., Any]:
     The result is `step(system, middle, end, state, pose, k1, h)`, where `middle` and `end` are the inputs at
     those points of the step and `k1` is the rate at its start. It returns the new state, the new pose and
     the last stage's rate, which differs from the next step's `k1` by a measure of the error.
+
+    The stages treat the pose as part of the state, so they need no trigonometry.
     """
 
     @inlined
     def step(system: Any, middle: Any, end: Any, state: Reals, pose: Reals, k1: Reals, h: Real) -> Any:
         half, sixth = 0.5 * h, h * (1 / 6)
-        k2 = rate(system, middle, shifted(state, half, k1), turned(pose, half * k1[0], half * k1[1]))
-        k3 = rate(system, middle, shifted(state, half, k2), turned(pose, half * k2[0], half * k2[1]))
-        k4 = rate(system, end, shifted(state, h, k3), turned(pose, h * k3[0], h * k3[1]))
-        total = k1
-        for i in range(len(state)):
-            total = tuple_setitem(total, i, k1[i] + 2.0 * k2[i] + 2.0 * k3[i] + k4[i])
+        second = swung(pose, half, pose, k1)
+        k2 = rate(system, middle, shifted(state, half, k1), second)
+        third, total = swung(pose, half, second, k2), shifted(k1, 2.0, k2)
+        k3 = rate(system, middle, shifted(state, half, k2), third)
+        fourth, total = swung(pose, h, third, k3), shifted(total, 2.0, k3)
+        k4 = rate(system, end, shifted(state, h, k3), fourth)
+        total = shifted(total, 1.0, k4)
         return shifted(state, sixth, total), turned(pose, sixth * total[0], sixth * total[1]), k4
 
     return step

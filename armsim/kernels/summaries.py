@@ -4,7 +4,13 @@ import math
 
 import numpy as np
 
-from armsim.kernels.jit import lean_kernel
+from armsim.kernels.jit import inlined, lean_kernel
+from armsim.kernels.lanes import Real, lane, load, spread, where
+
+
+@inlined
+def _pooled(sums: Real) -> float:
+    return lane(sums, 2) + lane(sums, 3)
 
 
 @lean_kernel
@@ -27,19 +33,24 @@ def find_landmarks(hand: np.ndarray, lines: np.ndarray, out: np.ndarray) -> None
 
 
 @lean_kernel
-def correlate_velocities(first: np.ndarray, second: np.ndarray, samples: int, out: np.ndarray) -> None:
-    """The pooled correlation of the mean-subtracted velocities, over the first `samples` that both have."""
+def correlate_velocities(
+    first: np.ndarray, second: np.ndarray, partners: np.ndarray, samples: int, out: np.ndarray
+) -> None:
+    """The pooled correlation of the mean-subtracted velocities, over the first `samples` that both have.
+
+    A reach of `first` is paired with the row of `second` that `partners` gives. The lanes are a sample's four
+    coordinates, of which the last two count.
+    """
     for reach in range(len(out)):
-        a, b = first[min(reach, len(first) - 1)], second[min(reach, len(second) - 1)]
-        ab = aa = bb = 0.0
-        for axis in range(2, 4):
-            count = mean_a = mean_b = 0.0
-            for i in range(samples):
-                if math.isfinite(a[i, axis] + b[i, axis]):
-                    count, mean_a, mean_b = count + 1.0, mean_a + a[i, axis], mean_b + b[i, axis]
-            mean_a, mean_b = mean_a / count, mean_b / count
-            for i in range(samples):
-                x, y = a[i, axis] - mean_a, b[i, axis] - mean_b
-                if math.isfinite(x + y):
-                    ab, aa, bb = ab + x * y, aa + x * x, bb + y * y
-        out[reach] = ab / math.sqrt(aa * bb)
+        a, b = first[min(reach, len(first) - 1)], second[partners[reach]]
+        zero = count = sum_a = sum_b = ab = aa = bb = spread(0.0)
+        for i in range(samples):
+            x, y = load(a, i), load(b, i)
+            has, x, y = where(abs(x + y) < np.inf, (spread(1.0), x, y), (zero, zero, zero))
+            count, sum_a, sum_b = count + has, sum_a + x, sum_b + y
+        mean_a, mean_b = sum_a / count, sum_b / count
+        for i in range(samples):
+            x, y = load(a, i) - mean_a, load(b, i) - mean_b
+            x, y = where(abs(x + y) < np.inf, (x, y), (zero, zero))
+            ab, aa, bb = ab + x * y, aa + x * x, bb + y * y
+        out[reach] = _pooled(ab) / math.sqrt(_pooled(aa) * _pooled(bb))
