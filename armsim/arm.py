@@ -132,7 +132,7 @@ class Arm:
     def require_reachable(self, hand: ArrayLike, what: str = "the hand") -> None:
         """Raise an `InputError` unless every position (..., 2) can be held with the elbow bent."""
         points = vectors(what, hand).reshape(-1, 2)
-        distance = np.hypot(*(points - self.shoulder).T)
+        distance = np.sqrt((points[:, 0] - self.shoulder[0]) ** 2 + (points[:, 1] - self.shoulder[1]) ** 2)
         for index in np.flatnonzero((distance < self.radii[0]) | (distance > self.radii[1]))[:1]:
             straight = abs(distance[index] - sum(self.lengths)) < 1e-6
             fault = (

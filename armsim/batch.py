@@ -2,7 +2,6 @@
 
 import functools
 import math
-import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +13,10 @@ from armsim.field import Field
 from armsim.kernels import integrator
 from armsim.kernels.commands import layout
 from armsim.kernels.forces import SIMULTANEOUS, NonlinearField
-from armsim.kernels.lanes import WIDTH, new_scratch
+from armsim.kernels.lanes import WIDTH
 from armsim.noise import Noise
 from armsim.policy import Policy
-from armsim.threads import run_in_chunks
+from armsim.threads import run_in_chunks, thread_scratch
 
 MOST_STEPS = 10**8  # in one reach
 
@@ -44,23 +43,6 @@ _ONE_STREAM, _NO_NOISE, _UNRECORDED = (
 _ONLY_INERTIA = NonlinearField(frozen(np.zeros((0, 3))), np.zeros(0, np.int64), frozen(np.zeros((1, 0))))
 
 
-class _Scratch(threading.local):
-    """Each thread keeps its last scratch array, since making one takes as long as thirty steps."""
-
-    sizes: tuple[int, int, int] | None = None
-
-    def of(self, states: int, commands: int, work: int) -> Array:
-        if self.sizes != (states, commands, work):
-            self.sizes, self.rows = (
-                (states, commands, work),
-                new_scratch(layout(states, commands).work + work),
-            )
-        return self.rows
-
-
-_SCRATCH = _Scratch()
-
-
 class Clock(NamedTuple):
     """The steps of a run. The last is shorter if `dt` does not divide the duration."""
 
@@ -68,9 +50,11 @@ class Clock(NamedTuple):
     dt: float
     steps: int
     every: int  # steps between samples; more than `steps` keeps only the end
+    samples: int
 
-    @classmethod
-    def over(cls, duration: float, dt: float, every: int = 1) -> "Clock":
+    @staticmethod
+    @functools.lru_cache(maxsize=64)
+    def over(duration: float, dt: float, every: int = 1) -> "Clock":
         """`every` of 0 keeps only the end; otherwise both ends are kept."""
         if duration / dt > MOST_STEPS or dt < integrator.SHORTEST_STEP:
             raise TooLargeError(
@@ -78,11 +62,8 @@ class Clock(NamedTuple):
                 f"and {integrator.SHORTEST_STEP:g} s a step; use a longer step or a shorter duration"
             )
         steps = max(math.ceil((duration - SIMULTANEOUS) / dt), 1)
-        return cls(duration, dt, steps, min(every, steps) or steps + 1)
-
-    @property
-    def samples(self) -> int:
-        return 1 if self.every > self.steps else -(-self.steps // self.every) + 1
+        samples = -(-steps // every) + 1 if every else 1
+        return Clock(float(duration), float(dt), steps, min(every, steps) or steps + 1, samples)
 
     def times(self) -> Array:
         """Read-only, and shared between runs."""
@@ -147,6 +128,11 @@ def require_room(size: int, numbers: int) -> None:
 
 
 @functools.cache
+def _work_row(states: int, commands: int) -> int:
+    return layout(states, commands).work
+
+
+@functools.cache
 def _places(record: tuple[str, ...], states: int, commands: int) -> tuple[list[tuple[int, int]], int]:
     """Each named signal's place in a `Recording` and its width, and the sum of the widths."""
     signals = [(i, (states, 4, commands, 2)[i]) for i in map(Recording._fields.index, set(record))]
@@ -181,22 +167,22 @@ def run_batch(
     interval = noise.interval if noise else math.inf
     if noise:
         Clock.over(clock.duration, interval)
-    settings = integrator.Settings(
-        *clock, tolerance, repeats, field_repeats, field.has_inertia, interval, sensed, seed
-    )
-    model = settings, (0.0,) * states, arm.constants, arm.actuator.constants
+    settings = *clock[:4], tolerance, repeats, field_repeats, field.has_inertia, interval, sensed, seed
     nonlinear = field.nonlinear() or (_ONLY_INERTIA if field.has_inertia else None)
-    world = field.linear, field.pulses, nonlinear, deviations, streams, jumps, origins
 
     def work(first: int, count: int) -> None:
         tables, first_row, feedback = policy.for_kernel(first // repeats, (first + count - 1) // repeats + 1)
-        scratch = _SCRATCH.of(states, commands, feedback.size)
-        arguments = first, count, *model, tables, first_row, feedback, *world, scratch, *out
-        integrator.integrate(*arguments)
+        scratch = thread_scratch(_work_row(states, commands) + feedback.size)
+        integrator.integrate(
+            first, count, settings, (0.0,) * states, arm.constants, arm.actuator.constants,
+            tables[:], first_row, feedback[:], field.linear, field.pulses, nonlinear,
+            deviations, streams, jumps, origins, scratch, *out,
+        )  # fmt: skip
 
     run_in_chunks(work, size, _chunk(size if workers != 1 else 16 * size, clock.steps), workers)
 
 
+@functools.lru_cache(maxsize=64)
 def _chunk(size: int, steps: int) -> int:
     """Reaches for one call: enough to hide the cost of a hand-over, few enough to balance the threads."""
     least, most = 10_000 // steps + 1, 400_000 // steps + 1

@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 _NO_LINEAR = frozen(np.zeros((1, forces.COLUMNS)))
 _NO_PULSES, _NO_BASES = frozen(np.zeros((1, 0, 4))), frozen(np.zeros((0, 3)))
 _NO_BASIS_FORCES, _NO_SCALES = frozen(np.zeros((1, 0, 2))), frozen(np.zeros((1, 0)))
+_ONLY_LINEAR = {
+    "pulses": _NO_PULSES,
+    "bases": _NO_BASES,
+    "basis_forces": _NO_BASIS_FORCES,
+    "functions": (),
+    "function_scales": _NO_SCALES,
+}
 
 
 def _rows(table: Array, size: int) -> Array:
@@ -58,8 +65,13 @@ class Field:
         functions: tuple["UserForce", ...] = (),
         function_scales: Array = _NO_SCALES,
     ) -> None:
-        tables = frozen(linear), frozen(pulses), frozen(basis_forces), frozen(function_scales)
-        assign(self, linear=linear, pulses=pulses, bases=frozen(bases), basis_forces=basis_forces)
+        parts = self.__dict__
+        parts["linear"], parts["_size"] = frozen(linear), len(linear)
+        if pulses is _NO_PULSES and basis_forces is _NO_BASIS_FORCES and function_scales is _NO_SCALES:
+            parts.update(_ONLY_LINEAR)
+            return
+        tables = linear, frozen(pulses), frozen(basis_forces), frozen(function_scales)
+        assign(self, pulses=pulses, bases=frozen(bases), basis_forces=basis_forces)
         assign(self, functions=functions, function_scales=function_scales, _size=max(map(len, tables)))
 
     def __len__(self) -> int:
@@ -191,9 +203,15 @@ class Field:
     def __getitem__(self, rows: Any) -> "Field":
         """Some reaches' fields. A field that is the same for all stays as it is."""
         rows = chosen_rows(rows, len(self))
-        tables = self.linear, self.pulses, self.basis_forces, self.function_scales
-        linear, pulses, basis_forces, scales = [take_rows(table, rows) for table in tables]
-        return Field(linear, pulses, self.bases, basis_forces, self.functions, scales)
+        if self.pulses.size or self.bases.size or self.functions:
+            tables = self.linear, self.pulses, self.basis_forces, self.function_scales
+            linear, pulses, basis_forces, scales = [take_rows(table, rows) for table in tables]
+            some = Field(linear, pulses, self.bases, basis_forces, self.functions, scales)
+        else:
+            some = Field(take_rows(self.linear, rows))
+        if not self.has_inertia:
+            some.__dict__["has_inertia"] = False  # which saves looking
+        return some
 
     @staticmethod
     def stack(fields: Sequence["Field | None"]) -> "Field":

@@ -67,7 +67,7 @@ def _integrate(plant: LinearPlant, run: Run, clock: Clock) -> linear.Outputs:
     states, commands, forces = (np.empty((run.size, clock.samples, width)) for width in widths)
     out = linear.Outputs(states, commands, forces, np.zeros((run.size, 2)))
     interval = run.noise.interval if run.noise else math.inf
-    settings = linear.Settings(*clock, int(run.repeats), interval, run.seed or 0)
+    settings = linear.Settings(*clock[:4], int(run.repeats), interval, run.seed or 0)
     rows, world = rows_for(plant.states, plant.commands), _world(plant, run, clock.dt)
     blocks = -(-run.repeats // REPEATS)  # for each reach
 

@@ -6,7 +6,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from armsim.checks import whole
+from armsim.kernels.lanes import new_scratch
+
+_THREAD = threading.local()
 
 
 @functools.cache
@@ -21,14 +26,24 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(32, available_cores()), "armsim")
 
 
+def thread_scratch(rows: int) -> np.ndarray:
+    """At least so many rows of scratch for one call of a kernel. Each thread keeps its own, to save time."""
+    scratch = getattr(_THREAD, "scratch", None)
+    if scratch is None or len(scratch) < rows:
+        scratch = _THREAD.scratch = new_scratch(rows)
+    return scratch
+
+
 def run_in_chunks(
     work: Callable[[int, int], object], size: int, chunk: int, workers: int | None = None
 ) -> None:
     """Call `work(first, count)` over `range(size)`, on up to `workers` threads (default: every core)."""
-    workers = available_cores() if workers is None else whole("workers", workers)
+    if workers is not None:
+        whole("workers", workers)
     if size <= chunk:
         work(0, size)
         return
+    workers = workers or available_cores()
     firsts, stopped = iter(range(0, size, chunk)), threading.Event()
 
     def drain() -> None:

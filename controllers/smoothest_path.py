@@ -9,8 +9,8 @@ from armsim.checks import Array
 from armsim.kernels.forces import SIMULTANEOUS
 from controllers.tracking import HandPath, require_inside
 
-_BLEND = np.array([[1.0, 0, 0, -10, 15, -6], [0, 0, 0, 10, -15, 6]])  # the shares of start and target
-_FROM_ZERO = np.array([0.0, 1.0])
+_SHARE = np.array([[0.0, 0, 0, 10, -15, 6]])  # of a straight path that is done
+_FROM_ZERO = np.array([[0.0, 1.0]])
 
 # A segment's ends are its position, velocity and acceleration at the start and then at the finish.
 _ORDERS = np.array([0, 1, 2, 0, 1, 2])
@@ -31,8 +31,9 @@ _PROBE = 1e-5  # of the log of a segment's length
 def smoothest_path(reach: Reach) -> HandPath:
     """The minimum-jerk path of each reach (Flash & Hogan 1985). Its `times` include those of passage."""
     if not reach.via.size and reach.bar is None:
-        coefficients = reach.start[:, None, :, None] * _BLEND[0] + reach.target[:, None, :, None] * _BLEND[1]
-        return HandPath(reach.duration[:, None] * _FROM_ZERO, coefficients)
+        coefficients = (reach.target - reach.start).reshape(-1, 1).dot(_SHARE).reshape(-1, 1, 2, 6)
+        coefficients[:, 0, :, 0] = reach.start
+        return HandPath(reach.duration[:, None].dot(_FROM_ZERO), coefficients)
     size, segments = len(reach), reach.via.shape[1] + 1
     points = np.zeros((size, segments + 1, 2))
     points[:, 1:-1], points[:, -1] = reach.via - reach.start[:, None], reach.target - reach.start
@@ -59,7 +60,8 @@ def require_reachable_paths(arm: Arm, reach: Reach) -> None:
     arm.require_reachable(reach.start, "the start")
     arm.require_reachable(reach.target, "the target")
     # Between those a straight line can only cross the hole around the shoulder, where it is nearest to it.
-    (x, y), (dx, dy) = (arm.shoulder - reach.start).T, (reach.target - reach.start).T
+    x, y = (arm.shoulder[axis] - reach.start[:, axis] for axis in range(2))
+    dx, dy = (reach.target[:, axis] - reach.start[:, axis] for axis in range(2))
     share = ((x * dx + y * dy) / (dx * dx + dy * dy + 1e-300)).clip(0, 1)
     if ((x - share * dx) ** 2 + (y - share * dy) ** 2).min() < arm.radii[0] ** 2:
         arm.require_reachable(reach.start + share[:, None] * (reach.target - reach.start), "the path")

@@ -7,9 +7,9 @@ import numpy as np
 
 from armsim import Arm, Field, InputError, Policy, Reach
 from armsim.checks import Array, batch_size, frozen, take_rows
+from armsim.field import NO_FIELD
 from armsim.kernels.commands import TERMS, PolicyTables
-from armsim.kernels.lanes import WIDTH
-from armsim.threads import run_in_chunks
+from armsim.threads import run_in_chunks, thread_scratch
 from controllers.tracking_kernel import SCRATCH_ROWS, fit_tracking
 
 _FIRST_PIECES, _MOST_PIECES = 6, 1536  # in each segment
@@ -49,7 +49,7 @@ def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces
     shape = size, knots.shape[1], TERMS
     feedforward, reference = np.empty((*shape, 2)), np.empty((*shape, 4))
     start, goal_gains, errors = np.empty((size, 4)), np.empty((size, 1, 2, 2)), np.empty(size)
-    world = knots, field.linear, field.pulses, field.nonlinear()
+    world = knots, field is not NO_FIELD, field.linear, field.pulses, field.nonlinear()
     given = arm.constants, gains, frozen(path.times), frozen(path.coefficients), *world
 
     def work(first: int, count: int) -> None:
@@ -57,7 +57,7 @@ def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces
             first,
             count,
             *given,
-            np.empty((SCRATCH_ROWS, WIDTH)),
+            thread_scratch(SCRATCH_ROWS),
             start,
             feedforward,
             reference,

@@ -18,6 +18,7 @@ from armsim.kernels.lanes import (
     WIDTH,
     Real,
     Reals,
+    any_lane,
     gather,
     gather_tuple,
     lane,
@@ -37,21 +38,26 @@ from armsim.kernels.rigid_body import (
     centripetal,
     inverse_dynamics,
     jacobian,
+    less,
     pose_at,
     read_body,
     solve,
     times,
 )
+from armsim.kernels.stepping import shifted
 from armsim.kernels.tables import row_start
 
 # Each signal is sampled at Chebyshev points of a piece. These matrices take the samples to coefficients.
 _NODES = (chebyshev.chebpts1(TERMS) + 1) / 2
 _FIT = np.linalg.inv(polynomial.polyvander(_NODES, TERMS - 1))
-_FIT_INTEGRAL = _FIT @ polynomial.polyval(_NODES, polynomial.polyint(_FIT)).T
-_QUADRATURE = polynomial.polyint(_FIT).sum(axis=0)
-_LAST_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, TERMS - 1))[-1]
+_LAST_CHEBYSHEV = 2.0 ** (3 - 2 * TERMS)  # its coefficient, over that of the highest power
 
-SCRATCH_ROWS = 4 * TERMS  # samples of two speeds and two torques
+# The polynomial that meets s^TERMS at the nodes. It stands for that power in an integral.
+_NEXT_POWER = _FIT @ _NODES**TERMS
+
+# Signals at the nodes, in the scratch array: the hand's motion, the pose, the joints' speeds and torques.
+_HAND, _POSE, _SPEEDS, _TORQUES = 0, 6, 10, 12
+SCRATCH_ROWS = 14 * TERMS
 
 
 @inlined
@@ -65,30 +71,46 @@ def _quintic(c: Reals, s: Real) -> Reals:
 
 
 @inlined
-def _weighted(weights: np.ndarray, scratch: np.ndarray, signal: int) -> Real:
-    total = weights[0] * load(scratch, signal * TERMS)
-    for node in range(1, TERMS):
-        total += weights[node] * load(scratch, signal * TERMS + node)
-    return total
+def _put(scratch: np.ndarray, first: int, node: int, values: Reals) -> None:
+    for i in range(len(values)):
+        store(scratch, (first + i) * TERMS + node, values[i])
 
 
 @inlined
-def _both(weights: np.ndarray, scratch: np.ndarray, first: int, scale: Real) -> Reals:
-    return _weighted(weights, scratch, first) * scale, _weighted(weights, scratch, first + 1) * scale
+def _pair(scratch: np.ndarray, first: int, node: int) -> Reals:
+    return load(scratch, first * TERMS + node), load(scratch, (first + 1) * TERMS + node)
+
+
+@inlined
+def _coefficients(scratch: np.ndarray, power: int) -> Reals:
+    """Of one power of the fraction of the piece, in both speeds and both torques."""
+    zero = spread(0.0)
+    total = zero, zero, zero, zero
+    for node in range(TERMS):
+        total = shifted(total, _FIT[power, node], _pair(scratch, _SPEEDS, node) + _pair(scratch, _TORQUES, node))
+    return total
 
 
 @inlined
 def _fit_piece(
     scratch: np.ndarray, at: Real, angles: Reals, length: Real, feedforward: np.ndarray, reference: np.ndarray
-) -> None:
-    """Write the coefficients. An angle is the integral of its speed, so it never wraps."""
+) -> tuple[Reals, Reals]:
+    """Write the coefficients. Returns the angles at the end, and the highest power's coefficients.
+
+    An angle is the integral of its speed, so it never wraps.
+    """
     per_second, scale = where(length > 0.0, 1.0 / length, 0.0), spread(1.0)
+    highest = _coefficients(scratch, TERMS - 1)
+    integral = angles
     for power in range(TERMS):
-        turn = _both(_FIT_INTEGRAL[power], scratch, 0, length * scale)
-        position = (turn[0] + angles[0], turn[1] + angles[1]) if power == 0 else turn
-        scatter(reference, 4.0 * at, 4 * power, position + _both(_FIT[power], scratch, 0, scale))
-        scatter(feedforward, 2.0 * at, 2 * power, _both(_FIT[power], scratch, 2, scale))
-        scale *= per_second
+        x, y = shifted(integral, length * (_NEXT_POWER[power] / TERMS), highest)
+        terms = _coefficients(scratch, power) if power < TERMS - 1 else highest
+        scatter(reference, 4.0 * at, 4 * power, (x * scale, y * scale, terms[0] * scale, terms[1] * scale))
+        scatter(feedforward, 2.0 * at, 2 * power, (terms[2] * scale, terms[3] * scale))
+        share = length * (1 / (power + 1))
+        integral, scale = (terms[0] * share, terms[1] * share), scale * per_second
+        angles = angles[0] + integral[0], angles[1] + integral[1]
+    return angles, highest
 
 
 @inlined
@@ -110,6 +132,7 @@ def fit_tracking(
     path_times: np.ndarray,
     path: np.ndarray,
     knots: np.ndarray,
+    expects: bool,
     linear: np.ndarray,
     pulses: np.ndarray,
     nonlinear: NonlinearField | None,
@@ -147,38 +170,41 @@ def fit_tracking(
             pace = 1.0 / (closes - opens)
             rate = where(begin < closes, pace, 0.0)  # the hand rests after the last segment
             push = add_pulses(field.force, pulses, row, begin)[0]
-            for node in range(TERMS):
-                time = begin + length * _NODES[node]
-                fraction = minimum((time - opens) * pace, 1.0)
+            nodes = TERMS if any_lane(length > 0.0) else 1
+            for node in range(nodes):  # the parts have loops of their own, in which the nodes overlap
+                fraction = minimum((begin + length * _NODES[node] - opens) * pace, 1.0)
                 x, y = _quintic(x_terms, fraction), _quintic(y_terms, fraction)
-                hand, velocity = (x[0], y[0]), (x[1] * rate, y[1] * rate)
-                acceleration = x[2] * rate * rate, y[2] * rate * rate
-                pose = pose_at(body, hand)
-                jac = jacobian(body, pose)
-                speed = solve(jac, velocity)
-                inward = centripetal(body, pose, speed)
-                needed = inverse_dynamics(
-                    body, pose, speed, solve(jac, (acceleration[0] - inward[0], acceleration[1] - inward[1]))
-                )
-                force = hand_force(
-                    field, add_nonlinear(push, nonlinear, row, time, hand, velocity), hand, velocity
-                )
-                helped = add_field_torque(
-                    (0.0, 0.0), field, jac, speed, less_inertia(force, field, acceleration)
-                )
-                for joint in range(2):
-                    store(scratch, joint * TERMS + node, speed[joint])
-                    store(scratch, (2 + joint) * TERMS + node, needed[joint] - helped[joint])
+                pushing = rate * rate
+                _put(scratch, _HAND, node, (x[0], y[0], x[1] * rate, y[1] * rate, x[2] * pushing, y[2] * pushing))
+            for node in range(nodes):
+                _put(scratch, _POSE, node, pose_at(body, _pair(scratch, _HAND, node)))
+            for node in range(nodes):
+                pose = _pair(scratch, _POSE, node) + _pair(scratch, _POSE + 2, node)
+                jac, acceleration = jacobian(body, pose), _pair(scratch, _HAND + 4, node)
+                speed = solve(jac, _pair(scratch, _HAND + 2, node))
+                turning = solve(jac, less(acceleration, centripetal(body, pose, speed)))
+                _put(scratch, _SPEEDS, node, speed + turning)
+            for node in range(nodes):
+                pose = _pair(scratch, _POSE, node) + _pair(scratch, _POSE + 2, node)
+                speed, turning = _pair(scratch, _SPEEDS, node), _pair(scratch, _TORQUES, node)
+                _put(scratch, _TORQUES, node, inverse_dynamics(body, pose, speed, turning))
+            for node in range(nodes if expects else 0):
+                pose = _pair(scratch, _POSE, node) + _pair(scratch, _POSE + 2, node)
+                hand, velocity = _pair(scratch, _HAND, node), _pair(scratch, _HAND + 2, node)
+                applied = add_nonlinear(push, nonlinear, row, begin + length * _NODES[node], hand, velocity)
+                force = less_inertia(hand_force(field, applied, hand, velocity), field, _pair(scratch, _HAND + 4, node))
+                helped = add_field_torque((0.0, 0.0), field, jacobian(body, pose), _pair(scratch, _SPEEDS, node), force)
+                _put(scratch, _TORQUES, node, less(_pair(scratch, _TORQUES, node), helped))
+            for node in range(nodes, TERMS):
+                _put(scratch, _SPEEDS, node, _pair(scratch, _SPEEDS, 0) + _pair(scratch, _TORQUES, 0))
 
-            _fit_piece(scratch, (row * pieces + piece) * TERMS, angles, length, feedforward, reference)
+            at = (row * pieces + piece) * TERMS
+            angles, highest = _fit_piece(scratch, at, angles, length, feedforward, reference)
             # The last Chebyshev term swings once in about this time, and so moves the arm this far.
             swing = length * (1 / 16)
             for joint in range(2):
-                drift = abs(_weighted(_LAST_CHEBYSHEV, scratch, joint)) * swing
-                drift += abs(_weighted(_LAST_CHEBYSHEV, scratch, 2 + joint)) * swing * swing / body.inertia[2]
-                error = where(drift < np.inf, maximum(error, drift), np.inf)
-            travel = _weighted(_QUADRATURE, scratch, 0), _weighted(_QUADRATURE, scratch, 1)
-            angles = angles[0] + length * travel[0], angles[1] + length * travel[1]
+                drift = abs(highest[joint]) + abs(highest[2 + joint]) * swing / body.inertia[2]
+                error = where(drift < np.inf, maximum(error, drift * swing * _LAST_CHEBYSHEV), np.inf)
 
         scatter(errors, row, 0, (error,))
         springs = gather_tuple(gains, 0, 0, 2) + gather_tuple(gains, 0, 4, 2)

@@ -142,13 +142,13 @@ def _record_state(
 def integrate(
     first: int,
     count: int,
-    settings: Settings,
+    shared: tuple[Any, ...],
     blank: tuple[float, ...],
     body: np.ndarray,
     actuator: np.ndarray,
-    policy: PolicyTables,
+    tables: tuple[np.ndarray, ...],
     first_policy: int,
-    feedback: Filter,
+    links: tuple[Any, ...],
     linear: np.ndarray,
     pulses: np.ndarray,
     nonlinear: NonlinearField | None,
@@ -166,11 +166,13 @@ def integrate(
     """Run reaches `first` to `first + count`. `blank` is as long as the state, and so selects the actuator.
 
     `origins` is the time on the world's clock, which fields and noise follow, at which each reach starts.
-    `policy` and `feedback` hold the rows from `first_policy` on. With None for `nonlinear` it compiles
+    `tables` and `links` hold the rows from `first_policy` on. With None for `nonlinear` it compiles
     without inertial fields too. The four signals are filled unless they are empty. `failures` gets each
     reach's code, its time, and a checksum that is the same for reaches whose steps were halved alike.
     """
     align_stack()
+    # These come as plain tuples, which Numba unboxes a microsecond sooner.
+    settings, policy, feedback = Settings(*shared), PolicyTables(*tables), Filter(*links)
     extras, noisy = commands.size + forces.size > 0, settings.noise_interval < np.inf
     for block in range(first, first + count, WIDTH):
         reach = minimum(lane_numbers() + block, first + count - 1)
