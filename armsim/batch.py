@@ -179,11 +179,12 @@ def run_batch(
             deviations, streams, jumps, origins, scratch, *out,
         )  # fmt: skip
 
-    run_in_chunks(work, size, _chunk(size if workers != 1 else 16 * size, clock.steps), workers)
+    least, most = _chunks(clock.steps)
+    run_in_chunks(work, size, most, workers, least)
 
 
 @functools.lru_cache(maxsize=64)
-def _chunk(size: int, steps: int) -> int:
-    """Reaches for one call: enough to hide the cost of a hand-over, few enough to balance the threads."""
-    least, most = 10_000 // steps + 1, 400_000 // steps + 1
-    return -(-min(max(size // 16, least), most, 2048) // WIDTH) * WIDTH
+def _chunks(steps: int) -> tuple[int, int]:
+    """The fewest reaches that are worth handing to a thread, and the most for one call."""
+    least, most = (min(-(-work // (steps * WIDTH)) * WIDTH, 512) for work in (6_000, 400_000))
+    return least, most

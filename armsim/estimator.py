@@ -11,7 +11,7 @@ from armsim.errors import InputError
 from armsim.kernels.commands import Filter
 
 NO_FILTER = Filter(
-    frozen(np.zeros((0, 2), np.int64)), frozen(np.zeros((1, 1, 0))), frozen(np.zeros((1, 0))), 0, 0
+    frozen(np.zeros((0, 2), np.int64)), frozen(np.zeros((1, 1, 0))), frozen(np.zeros((1, 0))), 0, 0, 0, 0
 )
 _MATRICES = "dynamics", "inputs", "observation", "sensors", "filter_gains", "control_gains", "internal_noise"
 
@@ -92,21 +92,23 @@ def pack_filter(
     estimator: Estimator | None, sampled_gains: tuple[Array, Array] | None, states: int, commands: int
 ) -> Filter:
     """An estimator and any sampled feedback, as the non-zero links of one linear system."""
-    blocks: list[tuple[int, int, Array]] = []  # first target, first source, matrix; in order of evaluation
+    blocks: list[tuple[int, int, Array]] = []  # first target, first source, matrix
     command, sensed = 0, commands
-    memory, draws, size = np.zeros((1, 0)), 0, sensed + states + 2
+    memory, draws, delayed, slots, size = np.zeros((1, 0)), 0, 0, 0, sensed + states + 2
     if estimator is not None:
         d, p, delay = estimator.initial.shape[1], estimator.sensors.shape[2], estimator.delay
-        memory = np.pad(estimator.initial, ((0, 0), (0, p * delay)))  # the estimate, then samples in transit
+        delayed, slots = p if delay else 0, max(delay - 1, 0)
+        memory = np.pad(
+            estimator.initial, ((0, 0), (0, delayed))
+        )  # the estimate, then the sample that is due
         draws = -(-estimator.internal_noise.shape[3] // 2) * 2
         noise, now = size, size + draws
-        following, innovation = now + memory.shape[1], now + 2 * memory.shape[1]
-        size = innovation + p
+        innovation = now + d + delayed
+        following = innovation + p
+        size = following + d + delayed + slots * delayed
         blocks += [(command, now, -estimator.control_gains), (innovation, now, -estimator.observation)]
         blocks += [(following + d if delay else innovation, sensed, estimator.sensors)]
-        for age in range(delay):
-            onward = following + d + p * (age + 1) if age + 1 < delay else innovation
-            blocks += [(onward, now + d + p * age, np.eye(p)[None, None])]
+        blocks += [(innovation, now + d, np.eye(delayed)[None, None])]
         blocks += [(following, now, estimator.dynamics), (following, command, estimator.inputs)]
         blocks += [
             (following, innovation, estimator.filter_gains),
@@ -121,5 +123,9 @@ def pack_filter(
         rows, columns = np.nonzero(matrix.any(axis=(0, 1)))
         links.append(np.column_stack([target + rows, source + columns]))
         weights.append(np.broadcast_to(matrix[:, :, rows, columns], (*leading, len(rows))))
-    tables = np.concatenate(links, dtype=np.int64), np.concatenate(weights, axis=2), memory
-    return Filter(*(frozen(np.ascontiguousarray(table)) for table in tables), draws, size)  # type: ignore[call-arg]
+    pairs = np.concatenate(links, dtype=np.int64)
+    order = pairs[:, 0].argsort(kind="stable")
+    tables = pairs[order], np.concatenate(weights, axis=2)[..., order], memory
+    return Filter._make(
+        [*(frozen(np.ascontiguousarray(table)) for table in tables), draws, delayed, slots, size]
+    )

@@ -17,7 +17,7 @@ from armsim.simulation import DEFAULT_STEP, Run
 from armsim.threads import run_in_chunks
 from armsim.trajectories import Trajectories
 
-_STEPS_IN_A_CHUNK = 1000
+_FEWEST_STEPS = 200  # of a block, that are worth handing to a thread
 _CAUSES = {
     linear.DIVERGED: f"its speed passed {linear.TOP_SPEED:g} m/s; weaken the field, or plan for it",
     linear.TOO_STIFF: (
@@ -82,7 +82,8 @@ def _integrate(plant: LinearPlant, run: Run, clock: Clock) -> linear.Outputs:
             first, count, settings, rows, world, tables, first_row, feedback, scratch, piece, out
         )
 
-    run_in_chunks(work, run.size // run.repeats * blocks, _STEPS_IN_A_CHUNK // clock.steps + 1, run.workers)
+    least = _FEWEST_STEPS // clock.steps + 1
+    run_in_chunks(work, run.size // run.repeats * blocks, 16 * least, run.workers, least)
     return out
 
 

@@ -165,12 +165,17 @@ class Policy:
         sampled: bool,
         estimator: Estimator | None,
     ) -> None:
-        parts, size = self.__dict__, max(1 if reach is None else len(reach), 1 if estimator is None else len(estimator))
+        parts, size = (
+            self.__dict__,
+            max(1 if reach is None else len(reach), 1 if estimator is None else len(estimator)),
+        )
         for name, table in zip(PolicyTables._fields, tables):
             parts[name] = frozen(table)
             if len(table) > size:
                 size = len(table)
-        parts.update(reach=reach, duration=duration, sampled=sampled, estimator=estimator, tables=tables, _size=size)
+        parts.update(
+            reach=reach, duration=duration, sampled=sampled, estimator=estimator, tables=tables, _size=size
+        )
 
     @property
     def sizes(self) -> tuple[int, int]:

@@ -34,29 +34,43 @@ def thread_scratch(rows: int) -> np.ndarray:
     return scratch
 
 
+def _spans(size: int, chunk: int, least: int, workers: int) -> list[tuple[int, int]]:
+    spans, first = [], 0
+    while first < size:
+        share = (size - first) // (2 * workers * least) * least if workers > 1 else chunk
+        count = min(max(share, least), chunk, size - first)
+        spans.append((first, count))
+        first += count
+    return spans
+
+
 def run_in_chunks(
-    work: Callable[[int, int], object], size: int, chunk: int, workers: int | None = None
+    work: Callable[[int, int], object], size: int, chunk: int, workers: int | None = None, least: int = 0
 ) -> None:
-    """Call `work(first, count)` over `range(size)`, on up to `workers` threads (default: every core)."""
+    """Call `work(first, count)` over `range(size)`, on up to `workers` threads (default: every core).
+
+    With `least`, the last chunks shrink to multiples of it, so that the threads finish together.
+    """
     if workers is not None:
         whole("workers", workers)
-    if size <= chunk:
+    if size <= (least or chunk):
         work(0, size)
         return
     workers = workers or available_cores()
-    firsts, stopped = iter(range(0, size, chunk)), threading.Event()
+    spans = _spans(size, chunk, least or chunk, workers)
+    waiting, stopped = iter(spans), threading.Event()
 
     def drain() -> None:
         try:
-            for first in firsts:
+            for span in waiting:
                 if stopped.is_set():
                     break
-                work(first, min(chunk, size - first))
+                work(*span)
         except BaseException:
             stopped.set()
             raise
 
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(workers, -(-size // chunk)) - 1)]
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(workers, len(spans)) - 1)]
     try:
         drain()
     finally:

@@ -57,13 +57,15 @@ def require_reachable_paths(arm: Arm, reach: Reach) -> None:
         for first in range(0, len(reach), _CHECKED_AT_ONCE):
             require_inside(arm, smoothest_path(reach[first : first + _CHECKED_AT_ONCE]))
         return
-    arm.require_reachable(reach.start, "the start")
-    arm.require_reachable(reach.target, "the target")
-    # Between those a straight line can only cross the hole around the shoulder, where it is nearest to it.
-    x, y = (arm.shoulder[axis] - reach.start[:, axis] for axis in range(2))
+    # A straight line is farthest from the shoulder at an end, and nearest where it passes it.
+    x, y = (reach.start[:, axis] - arm.shoulder[axis] for axis in range(2))
     dx, dy = (reach.target[:, axis] - reach.start[:, axis] for axis in range(2))
-    share = ((x * dx + y * dy) / (dx * dx + dy * dy + 1e-300)).clip(0, 1)
-    if ((x - share * dx) ** 2 + (y - share * dy) ** 2).min() < arm.radii[0] ** 2:
+    start, along, length = x * x + y * y, x * dx + y * dy, dx * dx + dy * dy
+    share = np.minimum(np.maximum(along / (-1e-300 - length), 0.0), 1.0)
+    nearest, end = start + share * (2.0 * along + share * length), start + 2.0 * along + length
+    if nearest.min() < arm.radii[0] ** 2 or max(start.max(), end.max()) > arm.radii[1] ** 2:
+        arm.require_reachable(reach.start, "the start")
+        arm.require_reachable(reach.target, "the target")
         arm.require_reachable(reach.start + share[:, None] * (reach.target - reach.start), "the path")
 
 

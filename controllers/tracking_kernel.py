@@ -87,7 +87,9 @@ def _coefficients(scratch: np.ndarray, power: int) -> Reals:
     zero = spread(0.0)
     total = zero, zero, zero, zero
     for node in range(TERMS):
-        total = shifted(total, _FIT[power, node], _pair(scratch, _SPEEDS, node) + _pair(scratch, _TORQUES, node))
+        total = shifted(
+            total, _FIT[power, node], _pair(scratch, _SPEEDS, node) + _pair(scratch, _TORQUES, node)
+        )
     return total
 
 
@@ -175,7 +177,12 @@ def fit_tracking(
                 fraction = minimum((begin + length * _NODES[node] - opens) * pace, 1.0)
                 x, y = _quintic(x_terms, fraction), _quintic(y_terms, fraction)
                 pushing = rate * rate
-                _put(scratch, _HAND, node, (x[0], y[0], x[1] * rate, y[1] * rate, x[2] * pushing, y[2] * pushing))
+                _put(
+                    scratch,
+                    _HAND,
+                    node,
+                    (x[0], y[0], x[1] * rate, y[1] * rate, x[2] * pushing, y[2] * pushing),
+                )
             for node in range(nodes):
                 _put(scratch, _POSE, node, pose_at(body, _pair(scratch, _HAND, node)))
             for node in range(nodes):
@@ -192,8 +199,12 @@ def fit_tracking(
                 pose = _pair(scratch, _POSE, node) + _pair(scratch, _POSE + 2, node)
                 hand, velocity = _pair(scratch, _HAND, node), _pair(scratch, _HAND + 2, node)
                 applied = add_nonlinear(push, nonlinear, row, begin + length * _NODES[node], hand, velocity)
-                force = less_inertia(hand_force(field, applied, hand, velocity), field, _pair(scratch, _HAND + 4, node))
-                helped = add_field_torque((0.0, 0.0), field, jacobian(body, pose), _pair(scratch, _SPEEDS, node), force)
+                force = less_inertia(
+                    hand_force(field, applied, hand, velocity), field, _pair(scratch, _HAND + 4, node)
+                )
+                helped = add_field_torque(
+                    (0.0, 0.0), field, jacobian(body, pose), _pair(scratch, _SPEEDS, node), force
+                )
                 _put(scratch, _TORQUES, node, less(_pair(scratch, _TORQUES, node), helped))
             for node in range(nodes, TERMS):
                 _put(scratch, _SPEEDS, node, _pair(scratch, _SPEEDS, 0) + _pair(scratch, _TORQUES, 0))

@@ -12,7 +12,21 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 from armsim.kernels.actuation import command_like
 from armsim.kernels.jit import inlined
-from armsim.kernels.lanes import Mask, Real, Reals, gather, gather_tuple, load, spread, store, where
+from armsim.kernels.lanes import (
+    WIDTH,
+    Mask,
+    Real,
+    Reals,
+    floor,
+    gather,
+    gather_tuple,
+    lane_numbers,
+    load,
+    scatter,
+    spread,
+    store,
+    where,
+)
 from armsim.kernels.random import normal_pair
 from armsim.kernels.tables import piece_start, row_start
 
@@ -39,14 +53,17 @@ class PolicyTables(NamedTuple):
 class Filter(NamedTuple):
     """Sampled feedback and state estimation, as one sparse linear system that ticks at every knot.
 
-    Its work vector is [command, sensed deviation, draws, memory, next memory, temporaries]. Link `i` adds
-    `weights[..., i]` times entry `links[i, 1]` to entry `links[i, 0]`.
+    Its work vector is [command, sensed deviation, draws, memory, temporaries, next memory, delay line]. Link
+    `i` says that entry `links[i, 0]` has the term `weights[..., i]` times entry `links[i, 1]`; they are
+    sorted by the first. The last `delayed` entries of the memory go round the delay line on their way.
     """
 
     links: np.ndarray  # (links, 2)
     weights: np.ndarray  # (rows, pieces, links)
     memory: np.ndarray  # (rows, size) at the start
     draws: int  # an even number
+    delayed: int
+    slots: int  # ticks in the delay line
     size: int  # of the work vector
 
 
@@ -113,7 +130,7 @@ def with_motor_noise(scratch: np.ndarray, command: Reals, state: Reals) -> Reals
 def reset(scratch: np.ndarray, state: Reals, feedback: Filter, row: Real) -> None:
     """Prepare the scratch array for a new block of reaches."""
     rows, commands = _layout_for(state), len(command_like(state))
-    for i in range(rows.work):
+    for i in range(rows.work + feedback.size):
         store(scratch, i, 1.0 if rows.scale <= i < rows.additive else 0.0)
     memory = rows.work + commands + len(state) + 2 + feedback.draws
     for i in range(feedback.memory.shape[1]):
@@ -154,8 +171,6 @@ def tick_filter(
     sensed = rows.work + commands
     draws = sensed + len(state) + 2
     memory = draws + feedback.draws
-    for i in range(commands):
-        store(scratch, rows.work + i, 0.0)
     reference = piece_start(policy.reference, row, piece)
     for i in range(len(state)):
         deviation = state[i] - gather(policy.reference, reference, i)
@@ -166,21 +181,26 @@ def tick_filter(
         first, second = normal_pair(key, piece * TICK + (_INTERNAL_COUNTER + i // 2))
         store(scratch, draws + i, first * (1.0 if noisy else 0.0))
         store(scratch, draws + i + 1, second * (1.0 if noisy else 0.0))
-    for i in range(memory + size, rows.work + feedback.size):
-        store(scratch, i, 0.0)
 
     weights = piece_start(feedback.weights, row, piece)
     link, links = 0, feedback.links
     while link < len(links):  # neighbours with one target are summed in a register
-        target = links[link, 0]
-        total = load(scratch, rows.work + target)
+        target, total = links[link, 0], spread(0.0)
         while link < len(links) and links[link, 0] == target:
             total += gather(feedback.weights, weights, link) * load(scratch, rows.work + links[link, 1])
             link += 1
         store(scratch, rows.work + target, total)
 
+    line = rows.work + feedback.size - feedback.slots * feedback.delayed
+    if feedback.slots:
+        turn = piece - feedback.slots * floor((piece + 0.5) / feedback.slots)
+        slot = (line + turn * feedback.delayed) * WIDTH + lane_numbers()
+        for i in range(feedback.delayed):
+            oldest, newest = gather(scratch, slot, i * WIDTH), line - feedback.delayed + i
+            scatter(scratch, slot, i * WIDTH, (where(due, load(scratch, newest), oldest),))
+            store(scratch, newest, oldest)
     for i in range(size):
-        store(scratch, memory + i, where(due, load(scratch, memory + size + i), load(scratch, memory + i)))
+        store(scratch, memory + i, where(due, load(scratch, line - size + i), load(scratch, memory + i)))
     for i in range(commands):
         store(scratch, rows.held + i, where(due, load(scratch, rows.work + i), load(scratch, rows.held + i)))
 

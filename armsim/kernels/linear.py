@@ -12,8 +12,18 @@ from armsim.kernels.commands import Filter, PolicyTables
 from armsim.kernels.forces import FORCE, SIMULTANEOUS, add_pulses
 from armsim.kernels.integrator import DIVERGED, SHORTEST_STEP, TOO_STIFF
 from armsim.kernels.jit import inlined, lean_kernel
-from armsim.kernels.lanes import WIDTH, any_lane, gather, gather_tuple, lane_numbers, minimum, spread, where
-from armsim.kernels.linear_block import REPEATS, Block, Rows, add_links, fill, move, read, write
+from armsim.kernels.lanes import (
+    WIDTH,
+    any_lane,
+    gather,
+    gather_tuple,
+    lane_numbers,
+    minimum,
+    scatter,
+    spread,
+    where,
+)
+from armsim.kernels.linear_block import REPEATS, Block, Rows, fill, move, multiply, read, write
 from armsim.kernels.linear_commands import (
     Piece,
     draw_noise,
@@ -75,7 +85,7 @@ class Outputs(NamedTuple):
 @inlined
 def _apply(block: Block, rows: Rows, matrix: Sparse, source: int, vector: int) -> None:
     fill(block, rows.result, rows.states, 0.0)
-    add_links(block, rows.result, vector, matrix.links, matrix.weights, row_start(matrix.weights, source))
+    multiply(block, rows.result, vector, matrix.links, matrix.weights, row_start(matrix.weights, source))
 
 
 @inlined
@@ -119,10 +129,14 @@ def _sum_series(block: Block, rows: Rows, rate: Sparse, source: int, now: Piece,
 
 @inlined
 def _record(table: np.ndarray, first: int, count: int, sample: int, block: Block, row: int) -> None:
-    for repeat in range(count if table.size else 0):
-        line = table[first + repeat, sample]
-        for i in range(len(line)):
-            line[i] = gather(block.scratch, (row + i) * REPEATS, repeat)
+    _, samples, width = table.shape
+    for group in range(block.groups if table.size else 0):
+        reach = first + minimum(lane_numbers() + group * WIDTH, count - 1)
+        start = (reach * samples + sample) * width
+        for i in range(0, width - 1, 2):
+            scatter(table, start, i, (read(block, row + i, group), read(block, row + i + 1, group)))
+        if width % 2:
+            scatter(table, start, width - 1, (read(block, row + width - 1, group),))
 
 
 @inlined
@@ -162,6 +176,7 @@ def integrate_linear(
         count = min(REPEATS, settings.repeats - part * REPEATS)
         block = Block(scratch, -(-count // WIDTH))
         reset(block, rows, policy, feedback, row)
+        out.states[first : first + count] = 0.0  # brings them into the cache in one sweep
         for group in range(block.groups):
             reaches = first + minimum(lane_numbers() + group * WIDTH, count - 1)
             write(block, rows.key, group, stream_key(settings.seed, gather(world.streams, reaches, 0)))

@@ -8,11 +8,12 @@ only at run time: one compiled kernel serves every plant.
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from armsim.kernels.jit import inlined, lean_kernel
-from armsim.kernels.lanes import WIDTH, Real, Reals, gather, load, store
+from armsim.kernels.lanes import WIDTH, Real, Reals, gather, load, spread, store
 
-GROUPS = 4  # vector registers in a row; more would push the scratch array out of the fastest cache
+GROUPS = 8  # vector registers in a row: enough sums at once to keep the multipliers busy
 REPEATS = GROUPS * WIDTH
 
 
@@ -64,8 +65,10 @@ def fill(block: Block, first: int, count: int, value: float) -> None:
 @inlined
 def move(block: Block, target: int, source: int, count: int) -> None:
     for i in range(count):
-        for group in range(GROUPS):
-            write(block, target + i, group, read(block, source + i, group))
+        write(block, target + i, 0, read(block, source + i, 0))
+        if block.groups > 1:
+            for group in range(1, GROUPS):
+                write(block, target + i, group, read(block, source + i, group))
 
 
 @inlined
@@ -77,22 +80,31 @@ def add_row(block: Block, target: int, weight: float, source: int) -> None:
 
 
 @inlined
-def _read_row(block: Block, row: int) -> Reals:
-    return read(block, row, 0), read(block, row, 1), read(block, row, 2), read(block, row, 3)
+def _sum_links(
+    block: Block, targets: int, sources: int, links: np.ndarray, weights: np.ndarray, at: int, zeros: Reals
+) -> None:
+    link = 0
+    while link < len(links):  # neighbours with one target are summed in registers
+        target, sums = links[link, 0], zeros
+        while link < len(links) and links[link, 0] == target:
+            weight, source = gather(weights, at, link), sources + links[link, 1]
+            for group in range(len(zeros)):
+                sums = tuple_setitem(sums, group, sums[group] + weight * read(block, source, group))
+            link += 1
+        for group in range(len(zeros)):
+            write(block, targets + target, group, sums[group])
 
 
 @lean_kernel
-def add_links(
+def multiply(
     block: Block, targets: int, sources: int, links: np.ndarray, weights: np.ndarray, at: int
 ) -> None:
-    """Add a sparse matrix, whose weights start at the flat index `at`, times one vector to another."""
-    link = 0
-    while link < len(links):  # neighbours with one target are summed in registers
-        target = links[link, 0]
-        a, b, c, d = _read_row(block, targets + target)
-        while link < len(links) and links[link, 0] == target:
-            weight, row = gather(weights, at, link), _read_row(block, sources + links[link, 1])
-            a, b, c, d = a + weight * row[0], b + weight * row[1], c + weight * row[2], d + weight * row[3]
-            link += 1
-        for group, total in enumerate((a, b, c, d)):
-            write(block, targets + target, group, total)
+    """Set one vector to a sparse matrix times another, but leave the entries that have no link.
+
+    The links are sorted by target, and their weights start at the flat index `at`.
+    """
+    z = spread(0.0)
+    if block.groups == 1:
+        _sum_links(block, targets, sources, links, weights, at, (z,))
+    else:
+        _sum_links(block, targets, sources, links, weights, at, (z, z, z, z, z, z, z, z))

@@ -7,7 +7,7 @@ import numpy as np
 from armsim.kernels.commands import ADDITIVE, PROPORTIONAL, SENSORY, TICK, Filter, PolicyTables
 from armsim.kernels.jit import inlined, lean_kernel
 from armsim.kernels.lanes import gather, spread
-from armsim.kernels.linear_block import Block, Rows, add_links, add_row, fill, move, read, write
+from armsim.kernels.linear_block import Block, Rows, add_row, fill, move, multiply, read, write
 from armsim.kernels.random import heading_of, radius_of, uniform_pair
 from armsim.kernels.tables import piece_start, row_start
 
@@ -85,11 +85,16 @@ def tick_filter(
             write(block, sensed + i, group, deviation + read(block, rows.sensor_error + i, group))
     for i in range(0, feedback.draws if noisy else 0, 2):
         _draw(block, rows.key, piece * TICK + _INTERNAL_COUNTER + i, draws + i, 1.0, draws + i + 1, 1.0)
-    fill(block, rows.work, rows.commands, 0.0)
-    fill(block, memory + size, rows.work + feedback.size - memory - size, 0.0)
     at = piece_start(feedback.weights, row, piece)
-    add_links(block, rows.work, rows.work, feedback.links, feedback.weights, at)
-    move(block, memory, memory + size, size)
+    multiply(block, rows.work, rows.work, feedback.links, feedback.weights, at)
+    line, delayed = rows.work + feedback.size - feedback.slots * feedback.delayed, feedback.delayed
+    if feedback.slots:
+        slot = line + piece % feedback.slots * delayed
+        move(block, memory, line - size, size - delayed)
+        move(block, memory + size - delayed, slot, delayed)
+        move(block, slot, line - delayed, delayed)
+    else:
+        move(block, memory, line - size, size)
 
 
 @inlined
