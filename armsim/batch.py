@@ -186,5 +186,5 @@ def run_batch(
 @functools.lru_cache(maxsize=64)
 def _chunks(steps: int) -> tuple[int, int]:
     """The fewest reaches that are worth handing to a thread, and the most for one call."""
-    least, most = (min(-(-work // (steps * WIDTH)) * WIDTH, 512) for work in (6_000, 400_000))
+    least, most = (min(-(-work // (steps * WIDTH)) * WIDTH, 512) for work in (10_000, 400_000))
     return least, most

@@ -1,5 +1,6 @@
 """Timing, and the table that every benchmark fills."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,16 +25,28 @@ class Row:
         return self.peer_seconds / self.seconds
 
 
-def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
-    """The fastest of at least three calls in `budget` seconds, after one that compiles."""
-    work()
-    times: list[float] = []
-    deadline = time.perf_counter() + budget
-    while len(times) < 3 or time.perf_counter() < deadline:
-        start = time.perf_counter()
+def best_times(*works: Callable[[], object], budget: float = 1.5, rounds: int = 5) -> list[float]:
+    """Each one's fastest call in about `budget` seconds, after one that compiles.
+
+    They take turns, so that a spell in which the machine is slow or fast falls on all of them.
+    """
+    best = [math.inf] * len(works)
+    for work in works:
         work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    for _ in range(rounds):
+        for i, work in enumerate(works):
+            deadline = (now := time.perf_counter()) + budget / rounds
+            while now <= deadline:
+                start = time.perf_counter()
+                work()
+                now = time.perf_counter()
+                best[i] = min(best[i], now - start)
+    return best
+
+
+def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
+    """The fastest of at least three calls, for work that has no rival."""
+    return best_times(work, budget=max(budget, 1e-6), rounds=3)[0]
 
 
 def _duration(seconds: float) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from armsim import Arm, Reach
 from armsim.checks import Array
-from benchmarks.harness import Row, best_time, print_rows
+from benchmarks.harness import Row, best_times, print_rows
 from controllers.ilqg import ILQG
 
 PROBLEM = json.loads((Path(__file__).parents[1] / "tests" / "reference" / "ocp_arm.json").read_text())
@@ -82,10 +82,7 @@ def measure() -> list[Row]:
     many = Reach.center_out(start, PROBLEM["distance"], DIRECTIONS, duration=duration)
 
     def row(work: str, reach: Reach, target: float, accuracy: str) -> Row:
-        ours, theirs = (
-            best_time(lambda: controller.solve(arm, reach)),
-            best_time(lambda: peer.costs(reach.target)),
-        )
+        ours, theirs = best_times(lambda: controller.solve(arm, reach), lambda: peer.costs(reach.target))
         return Row(work, ours, "Crocoddyl", theirs, target, accuracy)
 
     errors = [

@@ -10,7 +10,7 @@ import numpy as np
 
 from armsim import Policy, Reach, simulate
 from armsim.linear_plants import PointMass
-from benchmarks.harness import Row, best_time, print_rows
+from benchmarks.harness import Row, best_times, print_rows
 from controllers.lqg import LQG, LQGProblem, solve_lqg
 
 jax.config.update("jax_enable_x64", True)
@@ -70,7 +70,8 @@ def solver_row(name: str) -> Row:
     right = [np.array(data["outputs"][key]) for key in ("L", "K", "expected_cost")]
     errors = [max(abs(a - b).max() / abs(b).max() for a, b in zip(work(), right)) for work in (ours, theirs)]
     accuracy = "gains and cost within {:.0e} and {:.0e}".format(*errors)
-    return Row(f"solve_lqg, {name}", best_time(ours), "JAX", best_time(theirs), 2, accuracy)
+    seconds = best_times(ours, theirs)
+    return Row(f"solve_lqg, {name}", seconds[0], "JAX", seconds[1], 2, accuracy)
 
 
 def jax_reaches(plant: PointMass, controller: LQG, policy: Policy, steps: int) -> Any:
@@ -115,7 +116,8 @@ def reaches_row() -> Row:
     spreads = 1e3 * ours().endpoint[:, 1].std(), 1e3 * theirs()[-1, 1].std()
     accuracy = "endpoint SD {:.2f} and {:.2f} mm".format(*spreads)
     work = f"Noisy closed-loop LQG reaches with a delay, {REACHES:,}"
-    return Row(work, best_time(ours), "JAX", best_time(theirs), 5, accuracy)
+    seconds = best_times(ours, theirs)
+    return Row(work, seconds[0], "JAX", seconds[1], 5, accuracy)
 
 
 def measure() -> list[Row]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from armsim import Arm, Reach, ViscousField, simulate
 from benchmarks import peer_arm, peer_simulators
-from benchmarks.harness import Row, best_time, print_rows
+from benchmarks.harness import Row, best_time, best_times, print_rows
 from benchmarks.peer_simulators import Simulator
 from controllers import MinimumJerk
 
@@ -54,17 +54,23 @@ def _truth(size: int) -> np.ndarray:
 
 
 @functools.cache
-def time_and_error(tool: str, size: int, steps: int) -> tuple[float, float]:
-    """Seconds for the batch, and the hand's largest error in m over its first 64 reaches."""
+def _prepared(tool: str, size: int, steps: int) -> tuple[Callable[[], object], float, float]:
+    """A call to time, what scales its time to the batch, and the hand's largest error in m on 64 reaches."""
     build, most = TOOLS[tool]
     given = moves(min(size, most))
     run = build(len(given), steps)
     error = np.abs(_hands(run(given)[:64]) - _truth(min(size, 64))).max()
-    return best_time(lambda: run(given)) * size / len(given), float(error)
+    return lambda: run(given), size / len(given), float(error)
+
+
+def time_and_error(tool: str, size: int, steps: int) -> tuple[float, float]:
+    work, scale, error = _prepared(tool, size, steps)
+    return best_time(work) * scale, error
 
 
 def _rows(work: str, size: int, steps: dict[str, int], target: float) -> list[Row]:
-    results = {tool: time_and_error(tool, size, count) for tool, count in steps.items()}
+    works, scales, errors = zip(*(_prepared(tool, size, count) for tool, count in steps.items()))
+    results = dict(zip(steps, zip(np.multiply(best_times(*works), scales), errors)))
     seconds, error = results.pop("armsim")
     rows = []
     for rank, tool in enumerate(sorted(results, key=lambda tool: results[tool][0])):
@@ -76,7 +82,7 @@ def _rows(work: str, size: int, steps: dict[str, int], target: float) -> list[Ro
 
 
 def _fewest_steps(tool: str) -> int:
-    return next(steps for steps in STEPS if time_and_error(tool, BATCH, steps)[1] <= 1e-6)
+    return next(steps for steps in STEPS if _prepared(tool, BATCH, steps)[2] <= 1e-6)
 
 
 def measure() -> list[Row]:

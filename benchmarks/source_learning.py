@@ -7,7 +7,7 @@ import numpy as np
 
 from armsim import Arm, ViscousField
 from benchmarks import peer_arm
-from benchmarks.harness import Row, best_time, print_rows
+from benchmarks.harness import Row, best_times, print_rows
 from benchmarks.peer_simulators import THREADS, jax_reach, load_jax
 from learners import SourceEstimator
 from scenarios.experiment import Experiment, Phase, Subject
@@ -65,11 +65,12 @@ def _row(subjects: int, trials: int, target: float) -> Row:
     results = run_experiment(experiment, subject, subjects)
     directions = results.trials["direction"].to_numpy().reshape(subjects, trials)
     gap = np.abs(results.history["mean"][..., -4:] - peer(directions)[..., 4:]).max()
+    seconds = best_times(lambda: run_experiment(experiment, subject, subjects), lambda: peer(directions))
     return Row(
         f"{trials} learning trials, {subjects} subject{'s' * (subjects > 1)}",
-        best_time(lambda: run_experiment(experiment, subject, subjects)),
+        seconds[0],
         "JAX",
-        best_time(lambda: peer(directions)),
+        seconds[1],
         target,
         f"B agrees to {gap:.0e} N s/m",
     )

@@ -234,7 +234,7 @@ class SourceEstimator:
             predicted, slopes = path_and_slopes(arm, planned, field, view.directions, clock)
             learn_from_paths(first, predicted, slopes, *given, *self._prior[1:], *new)
 
-        run_in_chunks(learn, size, _AT_ONCE, context.workers, least=8)
+        run_in_chunks(learn, size, min(max(-(-size // 8) * 4, 8), _AT_ONCE), context.workers)
         return new
 
     @cached_property
