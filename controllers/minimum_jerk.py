@@ -61,8 +61,10 @@ class MinimumJerk:
         if size <= _PLANNED_AT_ONCE:
             return track(plant, smoothest_path(aimed), forces, self._gains, reach)
         require_reachable_paths(plant, aimed)
-        return DeferredPolicy(
-            size,
-            lambda rows: track(plant, smoothest_path(aimed[rows]), forces[rows], self._gains, reach[rows]),
-            reach,
-        )
+
+        def plan_rows(rows: Any) -> Policy:
+            some = reach[rows]
+            path = smoothest_path(some if aimed is reach else aimed[rows])
+            return track(plant, path, forces[rows] if len(forces) > 1 else forces, self._gains, some)
+
+        return DeferredPolicy(size, plan_rows, reach)

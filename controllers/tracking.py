@@ -12,7 +12,7 @@ from armsim.kernels.commands import TERMS, PolicyTables
 from armsim.threads import run_in_chunks, thread_scratch
 from controllers.tracking_kernel import SCRATCH_ROWS, fit_tracking
 
-_FIRST_PIECES, _MOST_PIECES = 6, 1536  # in each segment
+_FIRST_PIECES, _MOST_PIECES = 5, 1280  # in each segment; fifths of a usual duration fall on whole steps
 _FIT_TOLERANCE = 2e-7  # rad, on the last term kept; the error that remains is about a hundredth of it
 
 
@@ -49,28 +49,20 @@ def _fit(arm: Arm, path: HandPath, field: Field, gains: Array, size: int, pieces
     shape = size, knots.shape[1], TERMS
     feedforward, reference = np.empty((*shape, 2)), np.empty((*shape, 4))
     start, goal_gains, errors = np.empty((size, 4)), np.empty((size, 1, 2, 2)), np.empty(size)
-    world = knots, field is not NO_FIELD, field.linear, field.pulses, field.nonlinear()
-    given = arm.constants, gains, frozen(path.times), frozen(path.coefficients), *world
+    given = arm.constants, gains, frozen(path.times), frozen(path.coefficients), knots
+    world, worst = (field is not NO_FIELD, field.linear, field.pulses, field.nonlinear()), []
 
     def work(first: int, count: int) -> None:
-        fit_tracking(
-            first,
-            count,
-            *given,
-            thread_scratch(SCRATCH_ROWS),
-            start,
-            feedforward,
-            reference,
-            goal_gains,
-            errors,
-        )
+        filled = thread_scratch(SCRATCH_ROWS), start, feedforward, reference, goal_gains, errors
+        worst.append(fit_tracking(first, count, *given, *world, *filled))
 
     run_in_chunks(work, size, 512)
-    (rough,) = (errors > _FIT_TOLERANCE).nonzero()
-    if len(rough):
+    if max(worst) > _FIT_TOLERANCE:
+        (rough,), lost = (errors > _FIT_TOLERANCE).nonzero(), max(worst) == np.inf
         part = HandPath(*(take_rows(table, rough) for table in path))
-        require_inside(arm, part)
-        if pieces >= _MOST_PIECES or np.isinf(errors).any():
+        if lost or pieces > _FIRST_PIECES:
+            require_inside(arm, part)
+        if lost or pieces >= _MOST_PIECES:
             raise InputError(
                 "the path cannot be followed: it passes too close to the edge of the workspace, "
                 "or the expected field is not finite along it"

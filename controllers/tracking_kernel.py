@@ -23,6 +23,7 @@ from armsim.kernels.lanes import (
     gather_tuple,
     lane,
     lane_numbers,
+    least_lane,
     load,
     maximum,
     minimum,
@@ -144,13 +145,15 @@ def fit_tracking(
     reference: np.ndarray,
     goal_gains: np.ndarray,
     errors: np.ndarray,
-) -> None:
+) -> float:
     """Fill the tables of reaches `first` to `first + count`, and an estimate of each fit's error in radians.
 
     `path` is (rows, segments, 2, 6): the hand's x and y as quintics in the fraction of each segment, which
-    lies between two `path_times`. Those times, and the edges of the pulses, are among the `knots`.
+    lies between two `path_times`. Those times, and the edges of the pulses, are among the `knots`. Unless it
+    `expects` a field, it skips the field's torque. Returns the worst error.
     """
     body, pieces, segments = read_body(constants), knots.shape[1], path.shape[1]
+    worst = spread(0.0)
     for block in range(first, first + count, WIDTH):
         row = minimum(lane_numbers() + block, first + count - 1)
         field = read_linear_field(linear, row, True, True)
@@ -218,7 +221,9 @@ def fit_tracking(
                 error = where(drift < np.inf, maximum(error, drift * swing * _LAST_CHEBYSHEV), np.inf)
 
         scatter(errors, row, 0, (error,))
+        worst = maximum(worst, error)
         springs = gather_tuple(gains, 0, 0, 2) + gather_tuple(gains, 0, 4, 2)
         # A shift of the target moves the final posture by J^-1 times it.
         by_x, by_y = times(springs, solve(jac, (1.0, 0.0))), times(springs, solve(jac, (0.0, 1.0)))
         scatter(goal_gains, 4.0 * row, 0, (by_x[0], by_y[0], by_x[1], by_y[1]))
+    return -least_lane(-worst)

@@ -33,8 +33,8 @@ from armsim.kernels.lanes import (
     floor,
     gather,
     gather_tuple,
-    lane,
     lane_numbers,
+    least_lane,
     maximum,
     minimum,
     scatter,
@@ -93,11 +93,6 @@ def _local_error(k4: Reals, k5: Reals, h: Real) -> Real:
     for i in range(2, len(k4)):
         total += abs(k4[i] - k5[i]) * (_SPEED_WEIGHT if i < 4 else _ACTUATOR_WEIGHT)
     return total * (h * (1 / 6))
-
-
-@inlined
-def _earliest(times: Real) -> float:
-    return min(lane(times, 0), lane(times, 1), lane(times, 2), lane(times, 3))
 
 
 @inlined
@@ -241,7 +236,7 @@ def integrate(
                 stop = where(parts > 1.0, time + (stop - time) / parts, stop)
             stop = where(moving, stop, time)
             allowed = where(moving & (limit >= settings.dt), settings.tolerance, -1.0)
-            calm_until = 0.0 if extras else _earliest(next_event) + SIMULTANEOUS
+            calm_until = 0.0 if extras else least_lane(next_event) + SIMULTANEOUS
             while True:  # for as long as every lane takes whole steps, and nothing is due
                 h = stop - time
                 middle = origin + time + 0.5 * h, drive_at(scratch, state, time + 0.5 * h - knot)

@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
+from armsim.kernels.jit import inlined
+
 WIDTH = 4
 
 Real: TypeAlias = Any  # a float, an array or Lanes
@@ -196,6 +198,11 @@ def lane(typer: Any, vector: Any, index: Any) -> Any:
     return types.float64(lanes_type, types.intp), lambda _, builder, __, values: builder.extract_element(
         *values
     )
+
+
+@inlined
+def least_lane(vector: Real) -> float:
+    return min(lane(vector, 0), lane(vector, 1), lane(vector, 2), lane(vector, 3))
 
 
 def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
