@@ -22,6 +22,7 @@ from armsim.kernels.lanes import (
     gather_tuple,
     lane_numbers,
     load,
+    reread,
     scatter,
     spread,
     store,
@@ -98,9 +99,9 @@ def drive_at(scratch: np.ndarray, state: Reals, elapsed: Real) -> Reals:
     """The drive, `elapsed` seconds into the current piece."""
     drive = command_like(state)
     for channel in range(len(drive)):
-        total = load(scratch, TERMS * channel + TERMS - 1)
+        total = reread(scratch, TERMS * channel + TERMS - 1)
         for power in range(TERMS - 2, -1, -1):
-            total = total * elapsed + load(scratch, TERMS * channel + power)
+            total = total * elapsed + reread(scratch, TERMS * channel + power)
         drive = tuple_setitem(drive, channel, total)
     return drive
 
@@ -112,7 +113,7 @@ def command_at(scratch: np.ndarray, drive: Reals, state: Reals) -> Reals:
     for channel in range(len(drive)):
         total = drive[channel]
         for i in range(len(state)):
-            total -= load(scratch, gains + channel * len(state) + i) * state[i]
+            total -= reread(scratch, gains + channel * len(state) + i) * state[i]
         drive = tuple_setitem(drive, channel, total)
     return drive
 
@@ -121,7 +122,7 @@ def command_at(scratch: np.ndarray, drive: Reals, state: Reals) -> Reals:
 def with_motor_noise(scratch: np.ndarray, command: Reals, state: Reals) -> Reals:
     rows = _layout_for(state)
     for i in range(len(command)):
-        noisy = load(scratch, rows.scale + i) * command[i] + load(scratch, rows.additive + i)
+        noisy = reread(scratch, rows.scale + i) * command[i] + reread(scratch, rows.additive + i)
         command = tuple_setitem(command, i, noisy)
     return command
 

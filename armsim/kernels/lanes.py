@@ -306,6 +306,24 @@ def load(typer: Any, scratch: Any, row: Any) -> Any:
     return lanes_type(scratch, types.intp), lambda *call: call[1].load(_row(*call), align=8)
 
 
+class _VolatileLoad(ir.LoadInstr):
+    def descr(self, buf: list[str]) -> None:
+        super().descr(buf)
+        buf[-1] = buf[-1].replace("load", "load volatile", 1)
+
+
+@intrinsic
+def reread(typer: Any, scratch: Any, row: Any) -> Any:
+    """`load` for a row that is used again later. LLVM would keep the value, by copying it to the stack."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = builder.load(_row(context, builder, signature, values), align=8)
+        value.__class__ = _VolatileLoad
+        return value
+
+    return lanes_type(scratch, types.intp), emit
+
+
 @intrinsic
 def store(typer: Any, scratch: Any, row: Any, vector: Any) -> Any:
     """Overwrite one row of a (rows, WIDTH) scratch array."""
