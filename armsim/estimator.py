@@ -103,13 +103,19 @@ def pack_filter(
         )  # the estimate, then the sample that is due
         draws = -(-estimator.internal_noise.shape[3] // 2) * 2
         noise, now = size, size + draws
-        innovation = now + d + delayed
+        # The estimator knows only its own share of the command, so beside sampled gains that needs room.
+        own, innovation = (
+            (now + d + delayed, now + d + delayed + commands)
+            if sampled_gains
+            else (command, now + d + delayed)
+        )
         following = innovation + p
         size = following + d + delayed + slots * delayed
-        blocks += [(command, now, -estimator.control_gains), (innovation, now, -estimator.observation)]
+        blocks += [(target, now, -estimator.control_gains) for target in {command, own}]
+        blocks += [(innovation, now, -estimator.observation)]
         blocks += [(following + d if delay else innovation, sensed, estimator.sensors)]
         blocks += [(innovation, now + d, np.eye(delayed)[None, None])]
-        blocks += [(following, now, estimator.dynamics), (following, command, estimator.inputs)]
+        blocks += [(following, now, estimator.dynamics), (following, own, estimator.inputs)]
         blocks += [
             (following, innovation, estimator.filter_gains),
             (following, noise, estimator.internal_noise),

@@ -13,6 +13,7 @@ from armsim import (
     ConstantForce,
     CurlField,
     CustomField,
+    Estimator,
     InertialField,
     JointViscousField,
     Policy,
@@ -21,6 +22,7 @@ from armsim import (
     StiffnessField,
     TorqueFilter,
     ViscousField,
+    advance,
     simulate,
 )
 from controllers import MinimumJerk
@@ -173,3 +175,21 @@ def test_the_arms_are_mirror_images():
     left_paths = simulate(left, JERK.plan(left, Reach(START * flip, TARGET * flip)), CurlField(-13))
     np.testing.assert_allclose(left_paths.hand_position * flip, right_paths.hand_position, atol=1e-14)
     np.testing.assert_allclose(left_paths.joint_angles, right_paths.joint_angles, atol=1e-14)
+
+
+@pytest.mark.parametrize("delay", [0, 1, 2, 5])
+def test_a_delayed_estimator_matches_a_plain_loop_on_each_reachs_own_clock(delay):
+    rng, rest, ticks = np.random.default_rng(2), np.r_[np.radians([45, 90]), 0, 0], [0.01, 0.007, 0.013]
+    shapes = {"dynamics": (3, 3), "inputs": (3, 2), "observation": (4, 3), "sensors": (4, 6)}
+    shapes |= {"filter_gains": (3, 4), "control_gains": (2, 3), "initial": (3,)}
+    e = {name: 0.2 * rng.normal(size=shape) for name, shape in shapes.items()}
+    torques, estimator = rng.normal(size=(1, 1, 2)), Estimator(**e, delay=delay)
+    policy = Policy(rest, np.outer(ticks, np.arange(60)), torques, [[rest]], estimator=estimator)
+    for tick, end in zip(ticks, simulate(ARM, policy, None, 0.3).state[:, -1]):
+        x, z, seen = rest, e["initial"], [np.zeros(6)] * delay
+        for k, time in enumerate(np.arange(0, 0.3 - 1e-9, tick)):
+            seen.append(np.r_[x - rest, 0, 0])
+            u, surprise = -e["control_gains"] @ z, e["sensors"] @ seen[k] - e["observation"] @ z
+            z = e["dynamics"] @ z + e["inputs"] @ u + e["filter_gains"] @ surprise
+            x = advance(ARM, x, torques[0, 0] + u, min(tick, 0.3 - time))[0]
+        np.testing.assert_allclose(end, x, atol=1e-6)

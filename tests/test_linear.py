@@ -114,16 +114,18 @@ def test_polynomial_policy_in_a_field_matches_scipy(plant, seed, dt):
     np.testing.assert_allclose(np.hstack(ends), np.hstack([x, *motion(0.3, x, 0.2)[1:]]), atol=1e-9)
 
 
-@pytest.mark.parametrize("dt", [0.01, 0.007])
-def test_sampled_feedback_and_a_delayed_estimator_match_a_plain_loop(dt):
+@pytest.mark.parametrize(("dt", "delay"), [(0.01, 2), (0.007, 2), (0.01, 0), (0.01, 1), (0.01, 5)])
+def test_sampled_feedback_and_a_delayed_estimator_match_a_plain_loop(dt, delay):
     plant, rng, field = PointMass(), np.random.default_rng(1), CurlField() + Pulse([3, 1], 0.013, 0.05)
     shapes = {"dynamics": (3, 3), "inputs": (3, 2), "observation": (4, 3), "sensors": (4, 10)}
     shapes |= {"filter_gains": (3, 4), "control_gains": (2, 3), "initial": (3,)}
     e = {name: 0.3 * rng.normal(size=shape) for name, shape in shapes.items()}
     commands, path, gains = (rng.normal(size=(20, *shape)) for shape in ((2,), (8,), (2, 8)))
-    policy = Policy.from_samples(np.zeros(8), 0.01, commands, path, gains, estimator=Estimator(**e, delay=2))
+    policy = Policy.from_samples(
+        np.zeros(8), 0.01, commands, path, gains, estimator=Estimator(**e, delay=delay)
+    )
     step, drifts = plant.discretize(0.01, field), plant.drifts(0.01, 20, field)[0]
-    x, z, seen = np.zeros(8), e["initial"], [np.zeros(10)] * 2
+    x, z, seen = np.zeros(8), e["initial"], [np.zeros(10)] * delay
     for k in range(20):
         seen.append(np.r_[x - path[k], 0, 0])
         u = commands[k] + gains[k] @ (path[k] - x) - e["control_gains"] @ z
