@@ -42,6 +42,9 @@ class Estimator:
 
     A sample therefore first affects the command `delay + 1` knots after it is taken. Each matrix is one
     for all, or has an axis of pieces, or axes of reaches and pieces. Zero entries cost nothing to run.
+
+    The hand feels the walls of a `Channel`, so there the filter gains of the `unknown_force` are zero. An
+    estimate that took the walls for such a force would push ever harder against them.
     """
 
     dynamics: Any  # (d, d)
@@ -53,6 +56,7 @@ class Estimator:
     initial: Any = None  # (d,) or (n, d); zero by default
     internal_noise: Any = None  # (d, draws), a square root of its covariance; it needs `simulate`'s noise
     delay: int = 0
+    unknown_force: tuple[int, ...] = ()  # entries of z
 
     def __post_init__(self) -> None:
         if np.ndim(self.inputs) < 2 or np.ndim(self.sensors) < 2:
@@ -63,6 +67,10 @@ class Estimator:
             assign(self, **{name: per_piece(name, getattr(self, name), None, *shape)})
         assign(self, initial=batched("initial", np.zeros(d) if self.initial is None else self.initial, d))
         assign(self, delay=whole("delay", self.delay, least=0))
+        entries = tuple(whole("each entry of unknown_force", entry, least=0) for entry in self.unknown_force)
+        if any(entry >= d for entry in entries):
+            raise InputError(f"unknown_force must be entries of an estimate of {d} numbers, not {entries}")
+        assign(self, unknown_force=entries)
         len(self)
 
     def __len__(self) -> int:
@@ -78,6 +86,12 @@ class Estimator:
         return (
             f"<Estimator: {self.initial.shape[1]} states, {self.sensors.shape[2]} senses, delay {self.delay}>"
         )
+
+    def between_walls(self, touching: np.ndarray) -> "Estimator":
+        """The estimator as it runs when the reaches that are `touching`, (1,) or (n,), are in a channel."""
+        learning = np.ones((len(touching), 1, self.initial.shape[1], 1))
+        learning[:, 0, list(self.unknown_force), 0] = ~touching[:, None]
+        return replace(self, filter_gains=learning * self.filter_gains)
 
     def require_fit(self, pieces: int, states: int, commands: int) -> None:
         """Raise an `InputError` unless it suits a policy of these sizes."""

@@ -57,6 +57,7 @@ def path_and_slopes(
     takes forward differences, which cost over twice as much.
     """
     size, nudges = max(len(policy), len(field)), _nudges(directions)
+    policy = policy.meeting(field)
     tables, _, feedback = policy.for_kernel(0, size)
     if arm.actuator.states or feedback.links.size or tables.gains.shape[1] > 1 or directions.has_inertia:
         return _differenced(arm, policy, field, nudges, clock)

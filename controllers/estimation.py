@@ -31,6 +31,11 @@ def delay_ticks(delay: float, interval: float) -> int:
     return whole_steps("delay", delay, interval, least=1) - 1
 
 
+def force_entries(states: int) -> tuple[int, ...]:
+    """Where the unknown force is in the estimate, for a plant with so many states."""
+    return tuple(range(states + FURTHER)[FORCE])
+
+
 def arm_force_input(arm: Arm, states: Array, A: Array, dt: float) -> Array:
     """(steps, s, 2): what a force on the hand adds to the arm's state in each step, by the trapezoid rule."""
     angles = states[: len(A), :2]
@@ -149,4 +154,4 @@ def delayed_estimator(
 
     run_in_chunks(work, size, 8)
     tables = {name: np.stack([part[name] for part in parts]) for name in parts[0]}
-    return Estimator(**tables, sensors=np.eye(s + 2), delay=ticks)  # type: ignore[arg-type]
+    return Estimator(**tables, sensors=np.eye(s + 2), delay=ticks, unknown_force=force_entries(s))  # type: ignore[arg-type]

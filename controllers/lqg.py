@@ -31,6 +31,7 @@ from controllers.estimation import (
     TARGET_DRIFT,
     delay_ticks,
     estimator_tables,
+    force_entries,
     internal_model,
 )
 from controllers.lqg_problem import LQGProblem
@@ -68,8 +69,8 @@ class LQG:
         From a movement to the first command that can answer it, s; one or more whole ticks.
     force_drift, target_drift
         How far it believes that an unknown force (N) and the target (m) wander in 1 s. Larger values make it
-        answer a push or a jump sooner; with 0 it disbelieves them. It fights the walls of a `Channel` as an
-        unknown force, so there set `force_drift` to 0.
+        answer a push or a jump sooner; with 0 it disbelieves them. It feels the walls of a `Channel`, and
+        does not take them for such a force.
     internal_noise
         Added to the estimate of the plant's state at each tick, as a fraction of the sensory noise.
     method
@@ -231,5 +232,6 @@ class LQG:
             **{name: stacked([part[name] for part in filters]) for name in filters[0]},  # type: ignore[arg-type]
             sensors=np.eye(len(starts[0]) + 2),
             delay=delay_ticks(self.delay, self.noise.interval),
+            unknown_force=force_entries(len(starts[0])),
         )
         return Policy.unchecked(tables, reach, reach.end_time, estimator=estimator)

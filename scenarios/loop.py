@@ -131,8 +131,9 @@ class _Cohort:
             prior = self.belief
             try:
                 policy = _checked(plan(arm, context.reach, learner and learner.expect(prior, context)), size)
+                field = fields[rows]
                 run_batch(
-                    *(arm, policy, fields[rows], clock, _TOLERANCE, moved),
+                    *(arm, policy.meeting(field), field, clock, _TOLERANCE, moved),
                     noise=noise,
                     seed=motor_seed,
                     streams=streams[i],

@@ -8,9 +8,11 @@ import pytest
 from armsim import (
     Arm,
     Channel,
+    ConstantForce,
     ConvergenceError,
     CurlField,
     DivergenceError,
+    Field,
     InputError,
     Noise,
     PointMass,
@@ -26,7 +28,7 @@ from armsim import (
     simulate,
 )
 from armsim.checks import whole_steps
-from controllers import LQG, MinimumJerk, MinimumVariance
+from controllers import ILQG, LQG, MinimumJerk, MinimumVariance
 
 ARM, JERK, CENTER = Arm(), MinimumJerk(), (0.0, 0.4)
 STAR = Reach.center_out(CENTER)
@@ -143,6 +145,29 @@ def test_lqg_without_force_drift_is_steady_in_a_channel(noise):
     walls = Channel(reach.start, reach.target)
     paths = simulate(ARM, policy, walls, noise=noise, repeats=20, seed=1, record="command")
     assert abs(paths.command).max() < 6  # N m
+
+
+@pytest.mark.parametrize(
+    ("plant", "controller"), [(ARM, LQG()), (ARM, ILQG(delay=0.05)), (PointMass(), LQG())]
+)
+def test_walls_are_not_fought_as_an_unknown_force(plant, controller):
+    reach, curl = (
+        Reach.center_out(ARM.hand_position(np.radians([45, 90])), duration=0.5, hold=0.3),
+        CurlField(13),
+    )
+    paths = simulate(plant, controller.plan(plant, reach, curl), Channel(reach.start, reach.target))
+    index, largest = metrics.adaptation_index(paths, curl), 13 * metrics.peak_speed(paths).max()
+    assert (abs(index - 1) < 0.3).all() and abs(paths.wall_force).max() < 3 * largest
+
+
+@pytest.mark.parametrize("size", [1, 257])  # the larger is planned as it runs
+def test_only_the_reaches_in_a_channel_feel_walls(size):
+    reach, plant = Reach(CENTER, [(0.0, 0.5)] * size, 0.2), PointMass()
+    fields = [ConstantForce([2, 0]), Channel(CENTER, (0.0, 0.5)) + ConstantForce([0, 2])]
+    policy, mixed = LQG().plan(plant, reach), Field.stack(fields)[np.arange(max(size, 2)) % 2]
+    together = simulate(plant, policy, mixed).state
+    for row, field in enumerate(fields):
+        np.testing.assert_allclose(together[row], simulate(plant, policy[0], field).state[0], atol=1e-12)
 
 
 def test_lqg_says_when_a_path_is_too_far_from_linear():
