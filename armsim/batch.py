@@ -96,7 +96,7 @@ class Recording(NamedTuple):
 
     def part(self, rows: slice) -> "Recording":
         """A view of some reaches."""
-        return self._make([signal[rows] for signal in self])
+        return Recording._make([signal[rows] for signal in self])
 
     def raise_on_failure(self, offset: int = 0, causes: dict[int, str] = _CAUSES) -> None:
         """`offset` counts the reaches of the user's batch that come before these."""

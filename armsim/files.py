@@ -1,5 +1,7 @@
 """Writing files so that a reader sees the whole of the new one or the whole of the old."""
 
+import csv
+import io
 import os
 import secrets
 from collections.abc import Iterator
@@ -7,8 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+import orjson
+
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROWS_AT_ONCE = 20_000
 
 
 @contextmanager
@@ -33,12 +40,26 @@ def _as_text(value: object) -> object:
     )
 
 
+def _quoted(value: object) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([value])
+    return line.getvalue().removesuffix("\r\n") if value != "" else ""
+
+
+def _cells(column: "pd.Series") -> list[str]:
+    """orjson prints the same digits as Python, ten times sooner. It has no word for infinity."""
+    if column.dtype in (np.float64, np.int64) and not np.isinf(values := column.to_numpy()).any():
+        numbers = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+        return numbers[1:-1].decode().replace("null", "").split(",")
+    text = column if column.dtype.kind in "biufM" else column.map(_as_text)
+    codes, distinct = text.astype(str).where(column.notna(), "").factorize()
+    return np.array([_quoted(value) for value in distinct], dtype=object)[codes].tolist()
+
+
 def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
     """Write a table with all its digits, and with its text safe to open in a spreadsheet."""
-    safe = table.copy(deep=False)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        changed = {value: _as_text(value) for value in table[name].unique() if _as_text(value) is not value}
-        if changed:
-            safe[name] = table[name].astype(object).replace(changed)
-    with replacing(path) as temporary:
-        safe.rename(columns=_as_text).to_csv(temporary, index=False)
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        file.write(",".join(_quoted(_as_text(name)) for name in table) + os.linesep)
+        for first in range(0, len(table), _ROWS_AT_ONCE):
+            columns = [_cells(column) for _, column in table.iloc[first : first + _ROWS_AT_ONCE].items()]
+            file.write(os.linesep.join(map(",".join, zip(*columns))) + os.linesep)

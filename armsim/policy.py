@@ -231,7 +231,7 @@ class Policy:
         """The policy as it runs in a field: the same, unless its estimator feels walls."""
         if self.estimator is None or not self.estimator.unknown_force or field.wall is None:
             return self
-        touching = field.wall.linear.any(axis=1)
+        touching = np.count_nonzero(field.wall.linear, axis=1) > 0
         estimator = self.estimator.between_walls(touching[:1] if touching.all() else touching)
         return Policy.unchecked(self.tables, self.reach, self.duration, self.sampled, estimator)
 

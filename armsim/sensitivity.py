@@ -79,7 +79,7 @@ def path_and_slopes(
             field.basis_forces,
             field.function_scales,
         )
-        (rough,) = sum(term.reshape(len(term), -1).any(axis=1) for term in terms).nonzero()
+        rough = np.flatnonzero(sum(np.abs(term).reshape(len(term), -1).sum(axis=1) for term in terms))
         if len(rough):
             slopes[rough] = _differenced(arm, policy[rough], field[rough], nudges, clock)[1]
     return out.hand, slopes

@@ -49,7 +49,7 @@ def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
     return best_times(work, budget=max(budget, 1e-6), rounds=3)[0]
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
     return f"{seconds * scale:.3g} {unit}"
 
@@ -61,6 +61,6 @@ def print_rows(rows: Sequence[Row]) -> None:
         target = (
             "" if row.target is None else f"{row.target:g}x{'' if row.ratio >= row.target else ', missed'}"
         )
-        times = _duration(row.seconds), row.peer, _duration(row.peer_seconds)
+        times = duration(row.seconds), row.peer, duration(row.peer_seconds)
         ratio = f"{row.ratio:,.0f}x" if row.ratio >= 100 else f"{row.ratio:.3g}x"
         print("| " + " | ".join((row.work, *times, ratio, target, row.accuracy)) + " |", flush=True)

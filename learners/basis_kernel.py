@@ -4,6 +4,17 @@ import numpy as np
 
 from armsim.kernels.forces import gaussian_tuning
 from armsim.kernels.jit import kernel
+from armsim.kernels.lanes import (
+    WIDTH,
+    gather_tuple,
+    lane_numbers,
+    load,
+    minimum,
+    spread,
+    store,
+    sum_lanes,
+    where,
+)
 
 
 @kernel
@@ -15,22 +26,25 @@ def fill_basis_steps(
     force: np.ndarray,
     step: np.ndarray,
 ) -> None:
-    """Fill a zeroed `step`, (n, 2 k), with sum(activity force) / sum(activity^2) over the samples.
+    """Fill `step`, (n, 2 k), with sum(activity force) / sum(activity^2) over the samples.
 
     `hand` is (n, t, 4) and `force` (n, t, 2). The last of the `centers` is opposite to the first, and so on.
     """
-    count = len(centers)
-    lobe = np.empty(count)
+    count, samples = len(centers), hand.shape[1]
+    lobe, sums = np.empty((count, WIDTH)), np.empty((2 * count, WIDTH))
     for subject in range(len(step)):
-        total = 0.0
-        for t in range(hand.shape[1]):
-            velocity = hand[subject, t, 2], hand[subject, t, 3]
+        total, sums[:] = spread(0.0), 0.0
+        for first in range(0, samples, WIDTH):  # the lanes are samples
+            wanted = lane_numbers() + first
+            sample = subject * samples + minimum(wanted, samples - 1)
+            velocity, (x, y) = gather_tuple(hand, 4.0 * sample, 2, 2), gather_tuple(force, 2.0 * sample, 0, 2)
             for k in range(count):
-                lobe[k] = gaussian_tuning((centers[k, 0], centers[k, 1]), width, velocity)
+                tuning = gaussian_tuning((centers[k, 0], centers[k, 1]), width, velocity)
+                store(lobe, k, where(wanted < samples, tuning, 0.0))
             for k in range(count):
-                activity = lobe[k] + second_lobe * lobe[count - 1 - k]
+                activity = load(lobe, k) + second_lobe * load(lobe, count - 1 - k)
                 total += activity * activity
-                step[subject, 2 * k] += activity * force[subject, t, 0]
-                step[subject, 2 * k + 1] += activity * force[subject, t, 1]
+                store(sums, 2 * k, load(sums, 2 * k) + activity * x)
+                store(sums, 2 * k + 1, load(sums, 2 * k + 1) + activity * y)
         for k in range(2 * count):
-            step[subject, k] /= total
+            step[subject, k] = sum_lanes(load(sums, k)) / sum_lanes(total)

@@ -1,5 +1,7 @@
 """What all learners of one number a trial share: running on arrays, on a schedule and on the arm."""
 
+import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -29,6 +31,7 @@ from learners.readout import expectation_of, read_errors
 from learners.trial_kernels import Record, Trials
 
 _CHUNK = 2**19  # a thread prepares and runs about this many trials times states at once
+_WIDE = "features", "draws"
 _MARKS = ("clamped", "feedback", "passive", "held")
 
 
@@ -74,15 +77,21 @@ class History:
         return "<History: {} subjects, {} trials, {} states>".format(*self.mean.shape)
 
 
+def _table(name: str, values: Any, count: int) -> np.ndarray:
+    part = np.array(values, bool if name in _MARKS else float, order="C", ndmin=3 if name in _WIDE else 2)
+    return frozen(part if part.shape[1] == count else part.repeat(count, axis=1))
+
+
+@functools.lru_cache(maxsize=2)
+def _plain_trials(count: int) -> Trials:
+    return Trials(*(_table(name, name == "feedback", count) for name in Trials._fields))
+
+
 def as_trials(count: int, features: Array, **given: Any) -> Trials:
     """The kernels' tables, from arrays of (subjects or 1, `count` or 1, ...). Those not given are plain."""
 
-    def table(name: str, values: Any) -> np.ndarray:
-        part = np.array(values, copy=None, ndmin=3 if name in ("features", "draws") else 2)
-        return frozen(np.full((len(part), count, *part.shape[2:]), part, bool if name in _MARKS else float))
-
-    tables = dict.fromkeys(Trials._fields, 0.0) | {"feedback": True, "features": features} | given
-    return Trials(*map(table, tables, tables.values()))
+    given["features"] = features
+    return _plain_trials(count)._replace(**{name: _table(name, part, count) for name, part in given.items()})
 
 
 def _per_trial(name: str, values: ArrayLike, trials: int, axes: int = 2) -> Array:
@@ -258,7 +267,7 @@ class OneNumberLearner(ABC):
         always, wanted = (subjects, trials), (subjects, trials * keep_all)
         shapes = [always, always, always + mean, wanted, wanted, wanted + mean]
         shapes += [(*wanted, self.senses, *mean), wanted + covariance]
-        size = 8.0 * sum(np.prod(shape, dtype=float) for shape in shapes)
+        size = 8.0 * sum(map(math.prod, shapes))
         require_memory(size, "the learner's history", "use fewer subjects or trials")
         return Record(*map(np.empty, shapes))
 
@@ -296,6 +305,10 @@ class OneNumberLearner(ABC):
         last = self._history(record)
         return Belief(*state, *(convert(getattr(last, name)[:, 0]) for name in Belief._fields[2:]))
 
+    @functools.cached_property
+    def _one_trial(self) -> Any:
+        return self._model(1.0)
+
     def _step(self, belief: Belief, context: Context, **met: Array) -> tuple[list[Array], Record]:
         size, state = len(belief.mean), [belief.mean.copy(), belief.covariance.copy()]
         if context.cue.shape[1] != (self.cues or 1) or context.draws.shape[1] < self.draws:
@@ -311,7 +324,7 @@ class OneNumberLearner(ABC):
             **{name: values[:, None] for name, values in met.items()},
         )
         record = self._record(size, 1, True)
-        self._advance(self._model(1.0), slice(0, size), state, trials, (0, 1), record)
+        self._advance(self._one_trial, slice(0, size), state, trials, (0, 1), record)
         return state, record
 
     def _response(self, belief: Belief, context: Context) -> Array:

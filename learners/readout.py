@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armsim import DivergenceError, Expectation, Field, InputError, Policy, simulate
-from armsim.checks import Array
+from armsim import DivergenceError, Expectation, Field, InputError, Policy
+from armsim.batch import Clock, Recording, run_batch
+from armsim.checks import Array, batch_size
 from armsim.simulation import ACCURATE
 from learners.base import Context, Observation
 
@@ -28,8 +29,9 @@ def _line(context: Context) -> np.ndarray:
 
 def _along_line(context: Context, states: Array) -> np.ndarray:
     """(n, t) positions from the start, as complex numbers whose imaginary part is across the reach."""
-    line, moved = _line(context)[:, None], states[..., :2] - context.reach.start[:, None]
-    return (moved[..., 0] + 1j * moved[..., 1]) * (line.conj() / np.abs(line))
+    line, start = _line(context)[:, None], context.reach.start @ (1, 1j)
+    position = np.ascontiguousarray(states, float).view(complex)[..., 0]
+    return (position - start[:, None]) * (line.conj() / np.abs(line))
 
 
 def expectation_of(response: Array, context: Context) -> Expectation:
@@ -45,14 +47,16 @@ def expectation_of(response: Array, context: Context) -> Expectation:
 
 def predicted_path(context: Context, policy: Policy, field: Field, time: Array) -> Array:
     """The hand's (n, t, 4) position and velocity without noise, if the world were `field`."""
-    paths = simulate(
-        context.arm, policy, field, time[-1], time[1], tolerance=ACCURATE, workers=context.workers
-    )
-    return np.concatenate([paths.hand_position, paths.hand_velocity], axis=-1)
+    clock = Clock.over(time.item(-1), time.item(1))
+    out = Recording.blank(context.arm, batch_size(policy=len(policy), field=len(field)), clock, ("hand",))
+    run_batch(context.arm, policy.meeting(field), field, clock, ACCURATE, out, workers=context.workers)
+    out.raise_on_failure()
+    return out.hand
 
 
 def require_finished(observed: Observation) -> None:
-    for subject in np.flatnonzero(~np.isfinite(observed.seen).all(axis=(1, 2)))[:1]:
+    if not np.isfinite(observed.seen).all():
+        subject = np.isfinite(observed.seen).all(axis=(1, 2)).argmin()
         raise DivergenceError(f"the reach in row {subject} failed, which is not a trial without feedback")
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from armsim.kernels.jit import inlined, kernel
-from armsim.kernels.lanes import Real, Reals, lane, load, spread, store
+from armsim.kernels.lanes import Real, Reals, load, spread, store, sum_lanes
 from armsim.kernels.stepping import shifted
 from learners.kalman import decay, row_for, update
 
@@ -31,9 +31,9 @@ def _fill_gram(slopes: np.ndarray, errors: np.ndarray, precision: Real, gram: np
                 top, middle = shifted(top, load(x, i), row), shifted(middle, load(y, i), row)
                 bottom = shifted(bottom, load(z, i), row)
             for entry, total in enumerate(top + middle + bottom):
-                i, j, sums = a + entry // 3, b + entry % 3, total * precision
+                i, j = a + entry // 3, b + entry % 3
                 if i <= j < len(gram):
-                    gram[i, j] = gram[j, i] = lane(sums, 0) + lane(sums, 1) + lane(sums, 2) + lane(sums, 3)
+                    gram[i, j] = gram[j, i] = sum_lanes(total * precision)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from armsim import BasisField, Expectation, Field, InputError, Policy, TooLargeError
 from armsim.checks import Array, assign, frozen, positive, shaped
+from armsim.kernels.rigid_body import jacobian, mass_matrix, plus_times, pose_at, solve, times, transposed
 from learners.base import Context, Observation
 from learners.basis_kernel import fill_basis_steps
 from learners.parameters import Parameters, require_cohort
@@ -79,20 +80,21 @@ class VelocityBases:
 
     def _unexpected_force(self, context: Context, predicted: Array, observed: Observation) -> Array:
         """(n, t, 2) in N: the arm's impedance on the predicted path, times the departure from it."""
-        angles = context.arm.joint_angles(predicted[..., :2])
-        inverse = np.linalg.inv(context.arm.jacobian(angles))
-        missed = (observed.seen - predicted)[..., None]
-        angle = inverse @ missed[:, :, :2]
-        speed = inverse @ missed[:, :, 2:]
-        torque = context.arm.mass_matrix(angles) @ np.gradient(speed, observed.time[1], axis=1)
-        return (inverse.mT @ (torque + self.damping @ speed + self.stiffness @ angle))[..., 0]
+        context.arm.require_reachable(predicted[..., :2])
+        body, missed = context.arm.body, np.moveaxis(observed.seen - predicted, 2, 0)
+        pose = pose_at(body, np.moveaxis(predicted, 2, 0))
+        jac = jacobian(body, pose)
+        angle, speed = solve(jac, missed[:2]), solve(jac, missed[2:])
+        torque = times(mass_matrix(body, pose), np.gradient(speed, observed.time[1], axis=2))
+        torque = plus_times(plus_times(torque, self.damping.ravel(), speed), self.stiffness.ravel(), angle)
+        return np.stack(solve(transposed(jac), torque), axis=-1)
 
     def update(
         self, belief: BasisBelief, context: Context, policy: Policy, observed: Observation
     ) -> BasisBelief:
         require_finished(observed)
         predicted = predicted_path(context, policy, self.field(belief.mean), observed.time)
-        force, step = self._unexpected_force(context, predicted, observed), np.zeros_like(belief.mean)
+        force, step = self._unexpected_force(context, predicted, observed), np.empty(belief.mean.shape)
         fill_basis_steps(self.centers, self.width, self.second_lobe, predicted, force, step)
         rate = vars(self)["_rate"] * (observed.feedback & ~context.passive)[:, None]
         return BasisBelief(vars(self)["_retention"] * belief.mean + rate * step)

@@ -100,3 +100,12 @@ def test_runs_that_halve_different_steps_are_repeated(monkeypatch):
         monkeypatch.setattr(module, "STABLE", tolerance)
         slopes = sensitivity(ARM, policy, CurlField(), mass, 0.8, 0.02)[1]
         np.testing.assert_allclose(slopes, usual, atol=0.01 * np.abs(usual).max())
+
+
+def test_a_reach_does_not_depend_on_the_clocks_of_its_neighbours():
+    reach = Reach.center_out(START, directions=7, duration=np.linspace(0.31, 0.77, 7))
+    policy = JERK.plan(ARM, reach)
+    together = sensitivity(ARM, policy, CurlField(), VISCOSITIES, 0.8)
+    for row in range(7):
+        for alone, among in zip(sensitivity(ARM, policy[row], CurlField(), VISCOSITIES, 0.8), together):
+            np.testing.assert_array_equal(alone[0], among[row])

@@ -1,9 +1,14 @@
 """Metrics, files and plots."""
 
+import csv
+import io
+
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from PIL import Image
 from scipy.io import loadmat
@@ -25,6 +30,7 @@ from armsim.animation import save_gif
 from armsim.files import write_csv
 from controllers import MinimumJerk
 
+LABELS = st.none() | st.text('aé ,"\n;').map("x{}".format)
 ARM, JERK = Arm(), MinimumJerk()
 REACH = Reach.center_out(ARM.hand_position(np.radians([45, 90])))
 
@@ -119,3 +125,20 @@ def test_a_gif_has_a_frame_for_every_moment(tmp_path):
     with Image.open(tmp_path / "reach.gif") as gif:
         assert gif.n_frames == 11
     assert [path.name for path in tmp_path.iterdir()] == ["reach.gif"]
+
+
+@settings(max_examples=30)
+@given(st.lists(st.tuples(st.floats(), st.integers(-(2**63), 2**63 - 1), st.booleans(), LABELS), min_size=1))
+def test_a_table_is_written_as_pandas_would(tmp_path_factory, rows):
+    table, path = (
+        pd.DataFrame(rows, columns=["x", "a,b", 'say "no"', "label"]),
+        tmp_path_factory.mktemp("csv") / "t",
+    )
+    table["kind"] = table["label"].astype("category")
+    write_csv(table, path)
+    mine, theirs = (
+        list(csv.reader(io.StringIO(text, newline="")))
+        for text in (path.read_bytes().decode(), table.to_csv(index=False, lineterminator="\r\n"))
+    )
+    assert [row[1:] for row in mine] == [row[1:] for row in theirs]
+    np.testing.assert_array_equal([float(row[0] or "nan") for row in mine[1:]], table["x"])

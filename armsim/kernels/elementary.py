@@ -18,6 +18,7 @@ from armsim.kernels.lanes import (
     lanewise,
     maximum,
     minimum,
+    spread,
     sqrt,
 )
 
@@ -75,6 +76,15 @@ def _horner(coefficients: tuple[float, ...], x: Real) -> Real:
     return total
 
 
+@inlined
+def _in_halves(coefficients: tuple[float, ...], x: Real) -> Real:
+    """`_horner` on the odd and the even terms side by side, which halves the wait. Their count is even."""
+    square, odd, even = x * x, spread(coefficients[0]), spread(coefficients[1])
+    for i in range(2, len(coefficients), 2):
+        odd, even = odd * square + coefficients[i], even * square + coefficients[i + 1]
+    return even + x * odd
+
+
 def _lanes_sincos(angle: Real) -> tuple[Real, Real]:
     half_turns = floor(angle * (1 / math.pi) + 0.5)
     rest = angle - half_turns * _PI_HIGH - half_turns * _PI_LOW
@@ -85,7 +95,7 @@ def _lanes_sincos(angle: Real) -> tuple[Real, Real]:
 def _lanes_exp(x: Real) -> Real:
     x = minimum(700.0, maximum(-700.0, x))
     doublings = floor(x * (1 / math.log(2)) + 0.5)
-    return _power_of_two(doublings) * _horner(_EXP, x - doublings * _LN2_HIGH - doublings * _LN2_LOW)
+    return _power_of_two(doublings) * _in_halves(_EXP, x - doublings * _LN2_HIGH - doublings * _LN2_LOW)
 
 
 @inlined

@@ -123,10 +123,8 @@ def add_nonlinear(
     bases, at = field.bases, row_start(field.weights, row)
     for k in range(len(bases)):
         activity = gaussian_tuning((bases[k, 0], bases[k, 1]), bases[k, 2], velocity)
-        x, y = (
-            x + activity * gather(field.weights, at, 2 * k),
-            y + activity * gather(field.weights, at, 2 * k + 1),
-        )
+        weights = gather_tuple(field.weights, at, 2 * k, 2)
+        x, y = x + activity * weights[0], y + activity * weights[1]
     for k in range(len(field.addresses)):
         fx, fy = call_force(field.addresses[k], (time + 0.0 * at, hand[0], hand[1], velocity[0], velocity[1]))
         scale = gather(field.weights, at, 2 * len(bases) + k)

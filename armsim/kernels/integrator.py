@@ -42,7 +42,7 @@ from armsim.kernels.lanes import (
     where,
 )
 from armsim.kernels.random import stream_key
-from armsim.kernels.rigid_body import Body, hand_state, pose_of, read_body
+from armsim.kernels.rigid_body import hand_state, pose_of, read_body
 from armsim.kernels.stepping import World, motion, runge_kutta
 from armsim.kernels.tables import row_start
 
@@ -124,15 +124,6 @@ def _record(table: np.ndarray, reach: Real, sample: int, values: Reals) -> None:
         scatter(table, reach * (table.shape[1] * len(values)), sample * len(values), values)
 
 
-@inlined
-def _record_state(
-    states: np.ndarray, hands: np.ndarray, reach: Real, sample: int, body: Body, state: Reals, pose: Reals
-) -> None:
-    _record(states, reach, sample, state)
-    if hands.size:
-        _record(hands, reach, sample, hand_state(body, pose, state[2:4]))
-
-
 @lean_kernel
 def integrate(
     first: int,
@@ -190,7 +181,7 @@ def integrate(
         limit = spread(settings.dt)
         step, sample, sampled_step = 0, 0, 0 if settings.every <= settings.steps else settings.steps
 
-        while True:
+        while step <= settings.steps:
             now, end = time + SIMULTANEOUS, _end_of(step, settings)
             due, arrived = next_event <= now, not any_lane(now < end)
             if any_lane(due):
@@ -220,15 +211,7 @@ def integrate(
                     _record(commands, reach, sample, command)
                     _record(forces, reach, sample, force)
 
-            if arrived:
-                if recording:
-                    _record_state(states, hands, reach, sample, world.body, state, pose)
-                    sample, sampled_step = sample + 1, min(step + settings.every, settings.steps)
-                step += 1
-                if step > settings.steps:
-                    break
-                end = _end_of(step, settings)
-
+            end = _end_of(step + arrived, settings)
             stop = where(next_event < end - SIMULTANEOUS, next_event, end)
             moving = (now < end) & (failure <= OK)
             if any_lane(limit < settings.dt):
@@ -238,6 +221,14 @@ def integrate(
             allowed = where(moving & (limit >= settings.dt), settings.tolerance, -1.0)
             calm_until = 0.0 if extras else least_lane(next_event) + SIMULTANEOUS
             while True:  # for as long as every lane takes whole steps, and nothing is due
+                if arrived:
+                    if step == sampled_step:
+                        _record(states, reach, sample, state)
+                        _record(hands, reach, sample, hand_state(world.body, pose, state[2:4]))
+                        sample, sampled_step = sample + 1, min(step + settings.every, settings.steps)
+                    step += 1
+                    if step > settings.steps:
+                        break
                 h = stop - time
                 middle = origin + time + 0.5 * h, drive_at(scratch, state, time + 0.5 * h - knot)
                 final = origin + stop, drive_at(scratch, state, stop - knot)
@@ -258,8 +249,5 @@ def integrate(
                 end = _end_of(step + 1, settings)
                 if step == settings.steps or end > calm_until:
                     break
-                if step == sampled_step:
-                    _record_state(states, hands, reach, sample, world.body, state, pose)
-                    sample, sampled_step = sample + 1, min(step + settings.every, settings.steps)
-                step, stop = step + 1, spread(end)
+                stop, arrived = spread(end), True
         scatter(failures, 3.0 * reach, 0, (failure, failed_at, checksum))

@@ -201,6 +201,11 @@ def lane(typer: Any, vector: Any, index: Any) -> Any:
 
 
 @inlined
+def sum_lanes(vector: Real) -> float:
+    return lane(vector, 0) + lane(vector, 1) + lane(vector, 2) + lane(vector, 3)
+
+
+@inlined
 def least_lane(vector: Real) -> float:
     return min(lane(vector, 0), lane(vector, 1), lane(vector, 2), lane(vector, 3))
 

@@ -58,8 +58,10 @@ def write(block: Block, row: int, group: int, value: Real) -> None:
 @inlined
 def fill(block: Block, first: int, count: int, value: float) -> None:
     for row in range(first, first + count):
-        for group in range(GROUPS):
-            write(block, row, group, value)
+        write(block, row, 0, value)
+        if block.groups > 1:
+            for group in range(1, GROUPS):
+                write(block, row, group, value)
 
 
 @inlined
