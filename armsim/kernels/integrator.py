@@ -221,14 +221,14 @@ def integrate(
             allowed = where(moving & (limit >= settings.dt), settings.tolerance, -1.0)
             calm_until = 0.0 if extras else least_lane(next_event) + SIMULTANEOUS
             while True:  # for as long as every lane takes whole steps, and nothing is due
-                if arrived:
-                    if step == sampled_step:
-                        _record(states, reach, sample, state)
+                if arrived and step == sampled_step:
+                    _record(states, reach, sample, state)
+                    if hands.size:
                         _record(hands, reach, sample, hand_state(world.body, pose, state[2:4]))
-                        sample, sampled_step = sample + 1, min(step + settings.every, settings.steps)
-                    step += 1
-                    if step > settings.steps:
-                        break
+                    sample, sampled_step = sample + 1, min(step + settings.every, settings.steps)
+                step += arrived
+                if step > settings.steps:
+                    break
                 h = stop - time
                 middle = origin + time + 0.5 * h, drive_at(scratch, state, time + 0.5 * h - knot)
                 final = origin + stop, drive_at(scratch, state, stop - knot)
