@@ -3,12 +3,15 @@
 import importlib
 from pathlib import Path
 
-from benchmarks import reaches
+from benchmarks import features, reaches
 from benchmarks.harness import print_rows
 
 for name in "reaches", "source_learning", "lqg", "ilqg", "trial_learning", "fitting", "scaling", "startup":
     print(f"\n{name}\n")
     print_rows(importlib.import_module(f"benchmarks.{name}").measure())
+
+print("\nfeatures\n")
+features.print_features()
 
 Path("results").mkdir(exist_ok=True)
 reaches.plot_error_against_time(Path("results"))

@@ -24,9 +24,8 @@ from benchmarks.reaches import ARM, JERK, START, moves
 from learners import SourceEstimator
 from scenarios import Experiment, Phase, Subject, run_experiment
 
-# Counted in `armsim.kernels`. A stage turns the pose (39), moves the state (8), commands (20), and evaluates
-# the field (53) and the dynamics (39). A step adds the drive (56), the sum (20) and the error (16).
-FLOPS_PER_STEP = 4 * 159 + 92
+# Counted in the integrator's compiled inner loop: fused multiply-adds, and the other operations.
+FLOPS_PER_STEP = 2 * 231 + 131
 
 
 def _drag(t: float, x: float, y: float, vx: float, vy: float) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armsim.kernels.jit import inlined, kernel
+from armsim.kernels.jit import inlined, kernel, lean_kernel
 from armsim.kernels.lanes import Real, Reals, load, spread, store, sum_lanes
 from armsim.kernels.stepping import shifted
 from learners.kalman import decay, row_for, update
@@ -36,6 +36,23 @@ def _fill_gram(slopes: np.ndarray, errors: np.ndarray, precision: Real, gram: np
                     gram[i, j] = gram[j, i] = sum_lanes(total * precision)
 
 
+@inlined
+def _acts(acting: np.ndarray, holding: np.ndarray, subject: int, state: int) -> bool:
+    """`acting` is (2, k): whether each state acts in free air, and when the subject is `holding` the tool."""
+    return acting[1 if holding[row_for(holding, subject)] else 0, state]
+
+
+@lean_kernel
+def add_believed(
+    mean: np.ndarray, acting: np.ndarray, holding: np.ndarray, columns: np.ndarray, linear: np.ndarray
+) -> None:
+    """Add to each subject's `linear` table the acting states' (n, k) `mean` times their (k, c) `columns`."""
+    for subject in range(len(mean)):
+        for i in range(len(columns)):
+            for column in range(columns.shape[1] if _acts(acting, holding, subject, i) else 0):
+                linear[subject, column] += mean[subject, i] * columns[i, column]
+
+
 @kernel
 def learn_from_paths(
     first: int,
@@ -45,6 +62,8 @@ def learn_from_paths(
     precision: np.ndarray,
     share: float,
     parameter: np.ndarray,
+    acting: np.ndarray,
+    holding: np.ndarray,
     informed: np.ndarray,
     retention: np.ndarray,
     drift: np.ndarray,
@@ -55,16 +74,18 @@ def learn_from_paths(
     """Update and decay in place the (k,) `mean` and (k, k) `covariance` of some subjects, from `first` on.
 
     `predicted` and `slopes` are their `sensitivity` to p parameters. A sample of `seen` has `share` times the
-    (rows, 4) `precision`. State i adds to `parameter[i]` where `informed[subject, i]`. Elimination on the
-    Gram matrix turns the reach into p independent observations that hold the same information. `gain` gets
-    the share of an error in each state's own parameter that the state takes up.
+    (rows, 4) `precision`. State i adds to `parameter[i]` if it is `acting` and the subject `informed`.
+    Elimination on the Gram matrix turns the reach into p independent observations that hold the same
+    information. `gain` gets the share of an error in each state's own parameter that the state takes up.
     """
     size, parameters = mean.shape[1], slopes.shape[1]
     row, step, prior, scale = np.empty(size), np.empty(size), np.empty(size), np.empty(parameters)
     g, information = np.empty((parameters + 1, parameters + 1)), np.empty((parameters, parameters))
-    errors = np.empty(seen.shape[1:])
+    errors, active = np.empty(seen.shape[1:]), np.empty(size, np.bool_)
     for subject in range(first, first + len(slopes)):
-        m, p, active = mean[subject], covariance[subject], informed[subject]
+        m, p = mean[subject], covariance[subject]
+        for i in range(size):
+            active[i] = _acts(acting, holding, subject, i) and informed[row_for(informed, subject)]
         weights = share * load(precision, row_for(precision, subject))
         for i in range(len(errors)):
             store(errors, i, load(seen[subject], i) - load(predicted[subject - first], i))

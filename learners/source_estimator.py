@@ -21,7 +21,7 @@ from armsim.checks import Array, assign, batch_size, batched, frozen, one_of, po
 from armsim.sensitivity import path_and_slopes
 from armsim.threads import run_in_chunks
 from learners.base import Context, Observation
-from learners.regression import learn_from_paths
+from learners.regression import add_believed, learn_from_paths
 
 _ENTRIES = np.eye(4).reshape(4, 2, 2)
 _UNITS = {  # the field that one unit of each parameter stands for
@@ -193,13 +193,13 @@ class SourceEstimator:
             )
         return views[side]
 
-    def _acting(self, context: Context) -> np.ndarray:
-        """(n, k): whether each state acts on this trial."""
-        return self._view(context.arm.side).acting.take(context.holding, axis=0)
-
-    def _field(self, belief: SourceBelief, acting: np.ndarray, view: _View) -> Field:
-        # A coefficient is the sum of two states at most, so the order in which BLAS adds cannot matter.
-        return Field((belief.mean * acting).dot(view.columns))
+    def _field(self, belief: SourceBelief, context: Context) -> Field:
+        view, (size, states) = self._view(context.arm.side), belief.mean.shape
+        if states != len(view.columns):
+            raise InputError(f"the belief has {states} states, but this learner has {len(view.columns)}")
+        linear = np.zeros((size, view.columns.shape[1]))
+        add_believed(belief.mean, view.acting, context.holding, view.columns, linear)
+        return Field(linear)
 
     def start(self, subjects: int) -> SourceBelief:
         covariance = self._prior[0]
@@ -211,7 +211,7 @@ class SourceEstimator:
     def expect(self, belief: SourceBelief, context: Context) -> Expectation:
         if not self._states:
             return Expectation()
-        return Expectation(self._field(belief, self._acting(context), self._view(context.arm.side)))
+        return Expectation(self._field(belief, context))
 
     def update(
         self, belief: SourceBelief, context: Context, policy: Policy, observed: Observation
@@ -219,20 +219,22 @@ class SourceEstimator:
         if not self._states:
             return belief
         arm, view, size = context.arm, self._view(context.arm.side), len(belief.mean)
-        clock, acting = Clock.over(observed.time.item(-1), observed.time.item(1)), self._acting(context)
-        believed, informed = self._field(belief, acting, view), acting
-        informed &= (observed.feedback > context.passive)[:, None]
+        clock, believed = (
+            Clock.over(observed.time.item(-1), observed.time.item(1)),
+            self._field(belief, context),
+        )
         new = SourceBelief(belief.mean.copy(), belief.covariance.copy(), np.empty(belief.mean.shape))
         seen = frozen(np.ascontiguousarray(observed.seen, float).view())
         if seen.shape != (size, clock.samples, 4):
             raise InputError(f"what was seen must have shape {size, clock.samples, 4}, not {seen.shape}")
-        given = seen, self._precision, clock.dt / _SAMPLE_INTERVAL, view.parameter, informed
+        senses = seen, self._precision, clock.dt / _SAMPLE_INTERVAL
+        states = view.parameter, view.acting, context.holding, observed.feedback & ~context.passive
 
         def learn(first: int, count: int) -> None:
             rows = slice(first, first + count)
             planned, field = (policy, believed) if count == size else (policy[rows], believed[rows])
             predicted, slopes = path_and_slopes(arm, planned, field, view.directions, clock)
-            learn_from_paths(first, predicted, slopes, *given, *self._prior[1:], *new)
+            learn_from_paths(first, predicted, slopes, *senses, *states, *self._prior[1:], *new)
 
         run_in_chunks(learn, size, min(max(-(-size // 8) * 4, 8), _AT_ONCE), context.workers)
         return new
