@@ -10,8 +10,9 @@ from armsim.checks import Array, assign, batch_size, batched, chosen_rows, finit
 from armsim.errors import InputError
 from armsim.kernels.commands import Filter
 
+_NO_INDICES = frozen(np.zeros(0, np.int64))
 NO_FILTER = Filter(
-    frozen(np.zeros((0, 2), np.int64)), frozen(np.zeros((1, 1, 0))), frozen(np.zeros((1, 0))), 0, 0, 0, 0
+    _NO_INDICES.reshape(0, 2), frozen(np.zeros((1, 1, 0))), frozen(np.zeros((1, 0))), _NO_INDICES, 0, 0, 0, 0
 )
 _MATRICES = "dynamics", "inputs", "observation", "sensors", "filter_gains", "control_gains", "internal_noise"
 
@@ -43,7 +44,7 @@ class Estimator:
     A sample therefore first affects the command `delay + 1` knots after it is taken. Each matrix is one
     for all, or has an axis of pieces, or axes of reaches and pieces. Zero entries cost nothing to run.
 
-    The hand feels the walls of a `Channel`, so there the filter gains of the `unknown_force` are zero. An
+    The hand feels the walls of a `Channel`, so there the `unknown_force` stays as it began. An
     estimate that took the walls for such a force would push ever harder against them.
     """
 
@@ -86,12 +87,6 @@ class Estimator:
         return (
             f"<Estimator: {self.initial.shape[1]} states, {self.sensors.shape[2]} senses, delay {self.delay}>"
         )
-
-    def between_walls(self, touching: np.ndarray) -> "Estimator":
-        """The estimator as it runs when the reaches that are `touching`, (1,) or (n,), are in a channel."""
-        learning = np.ones((len(touching), 1, self.initial.shape[1], 1))
-        learning[:, 0, list(self.unknown_force), 0] = ~touching[:, None]
-        return replace(self, filter_gains=learning * self.filter_gains)
 
     def require_fit(self, pieces: int, states: int, commands: int) -> None:
         """Raise an `InputError` unless it suits a policy of these sizes."""
@@ -143,9 +138,10 @@ def pack_filter(
         rows, columns = np.nonzero(matrix.any(axis=(0, 1)))
         links.append(np.column_stack([target + rows, source + columns]))
         weights.append(np.broadcast_to(matrix[:, :, rows, columns], (*leading, len(rows))))
+    unknown_force = np.array(estimator.unknown_force if estimator else (), np.int64)
     pairs = np.concatenate(links, dtype=np.int64)
     order = pairs[:, 0].argsort(kind="stable")
-    tables = pairs[order], np.concatenate(weights, axis=2)[..., order], memory
+    tables = pairs[order], np.concatenate(weights, axis=2)[..., order], memory, unknown_force
     return Filter._make(
         [*(frozen(np.ascontiguousarray(table)) for table in tables), draws, delayed, slots, size]
     )

@@ -1,6 +1,7 @@
 """Writing files so that a reader sees the whole of the new one or the whole of the old."""
 
 import csv
+import functools
 import io
 import os
 import secrets
@@ -31,16 +32,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def _as_text(value: object) -> object:
+def _cell(value: object) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return (
-        "'" + value
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
-
-
-def _quoted(value: object) -> str:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        value = "'" + value
     line = io.StringIO()
     csv.writer(line).writerow([value])
     return line.getvalue().removesuffix("\r\n") if value != "" else ""
@@ -51,15 +46,18 @@ def _cells(column: "pd.Series") -> list[str]:
     if column.dtype in (np.float64, np.int64) and not np.isinf(values := column.to_numpy()).any():
         numbers = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
         return numbers[1:-1].decode().replace("null", "").split(",")
-    text = column if column.dtype.kind in "biufM" else column.map(_as_text)
-    codes, distinct = text.astype(str).where(column.notna(), "").factorize()
-    return np.array([_quoted(value) for value in distinct], dtype=object)[codes].tolist()
+    if column.dtype.kind in "fM":
+        return column.astype(str).where(column.notna(), "").tolist()
+    return list(
+        map(functools.lru_cache(None, typed=True)(_cell), column.astype(object).where(column.notna(), ""))
+    )
 
 
 def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
     """Write a table with all its digits, and with its text safe to open in a spreadsheet."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(_quoted(_as_text(name)) for name in table) + os.linesep)
+        file.write(",".join(map(_cell, table)) + os.linesep)
         for first in range(0, len(table), _ROWS_AT_ONCE):
             columns = [_cells(column) for _, column in table.iloc[first : first + _ROWS_AT_ONCE].items()]
-            file.write(os.linesep.join(map(",".join, zip(*columns))) + os.linesep)
+            lines = [",".join(cells) or '""' for cells in zip(*columns)]  # a blank line would be no row
+            file.write(os.linesep.join(lines) + os.linesep)

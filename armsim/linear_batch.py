@@ -69,11 +69,12 @@ def _integrate(plant: LinearPlant, run: Run, clock: Clock) -> linear.Outputs:
     interval = run.noise.interval if run.noise else math.inf
     settings = linear.Settings(*clock[:4], int(run.repeats), interval, run.seed or 0)
     rows, world = rows_for(plant.states, plant.commands), _world(plant, run, clock.dt)
-    policy = run.policy.meeting(run.field)
     blocks = -(-run.repeats // REPEATS)  # for each reach
 
     def work(first: int, count: int) -> None:
-        tables, first_row, feedback = policy.for_kernel(first // blocks, (first + count - 1) // blocks + 1)
+        tables, first_row, feedback = run.policy.for_kernel(
+            first // blocks, (first + count - 1) // blocks + 1
+        )
         terms = max(tables.feedforward.shape[2], tables.reference.shape[2])
         piece = Piece(np.empty((plant.commands, terms)), np.empty((plant.commands, plant.states + 2)))
         scratch = new_scratch(GROUPS * (rows.work + max(feedback.size, plant.commands))).reshape(-1, REPEATS)

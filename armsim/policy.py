@@ -22,7 +22,6 @@ from armsim.checks import (
 )
 from armsim.errors import InputError
 from armsim.estimator import NO_FILTER, Estimator, pack_filter, per_piece
-from armsim.field import Field
 from armsim.kernels.commands import TERMS, Filter, PolicyTables
 from armsim.task import Reach
 
@@ -227,14 +226,6 @@ class Policy:
             self.estimator, (self.gains, self.goal_gains), *self.sizes
         )
 
-    def meeting(self, field: Field) -> "Policy":
-        """The policy as it runs in a field: the same, unless its estimator feels walls."""
-        if self.estimator is None or not self.estimator.unknown_force or field.wall is None:
-            return self
-        touching = np.count_nonzero(field.wall.linear, axis=1) > 0
-        estimator = self.estimator.between_walls(touching[:1] if touching.all() else touching)
-        return Policy.unchecked(self.tables, self.reach, self.duration, self.sampled, estimator)
-
     def for_kernel(self, first: int, stop: int) -> tuple[PolicyTables, int, Filter]:
         """Tables that cover rows `first` to `stop`, the row at which they begin, and their filter."""
         if self.estimator is None and not self.sampled:
@@ -265,12 +256,6 @@ class DeferredPolicy(Policy):
 
     def __getitem__(self, rows: Any) -> Policy:
         return self._plan(chosen_rows(rows, len(self)))
-
-    def meeting(self, field: Field) -> Policy:
-        if self._first.estimator is None or field.wall is None:
-            return self
-        assert self.reach is not None
-        return DeferredPolicy(len(self), lambda rows: self[rows].meeting(field[rows]), self.reach)
 
     def for_kernel(self, first: int, stop: int) -> tuple[PolicyTables, int, Filter]:
         tables, _, feedback = self[first:stop].for_kernel(0, stop - first)

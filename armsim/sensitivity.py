@@ -32,7 +32,7 @@ def sensitivity(
 
     `directions` is a stack of k viscous, elastic, inertial or constant fields. Returns the hand's position
     and velocity, (n, t, 4), and their derivatives, (n, k, t, 4), at the times that `simulate` would give.
-    They are good to about four digits at the default step, and five at half of it.
+    They are good to about four digits at the default step and five at half of it, but a channel needs 1 ms.
     """
     base = as_field(field)
     size = batch_size(policy=len(policy), field=len(base))
@@ -53,27 +53,23 @@ def path_and_slopes(
 ) -> tuple[Array, Array]:
     """`sensitivity` of a checked batch, on one thread.
 
-    The sensitivity equation covers ideal torques and constant gains in a smooth linear field. Any other reach
-    takes forward differences, which cost over twice as much.
+    The sensitivity equation covers ideal torques and constant gains in a smooth linear field, if the step
+    resolves them. Any other reach takes forward differences, which cost over twice as much.
     """
     size, nudges = max(len(policy), len(field)), _nudges(directions)
-    policy = policy.meeting(field)
     tables, _, feedback = policy.for_kernel(0, size)
     if arm.actuator.states or feedback.links.size or tables.gains.shape[1] > 1 or directions.has_inertia:
         return _differenced(arm, policy, field, nudges, clock)
     out = Recording.blank(arm, size, clock, ("state", "hand"))
     run_batch(arm, policy, field, clock, STABLE, out, workers=1)
-    points, slopes = (
-        np.empty((2 * clock.samples, POINT_COLUMNS)),
-        np.empty((size, len(nudges) - 1, *out.hand.shape[1:])),
-    )
-    fill_slopes(
-        arm.constants, tables.gains, field.linear, directions.linear, clock.times(), out.state, points, slopes
-    )
+    points, doubts = np.empty((2 * clock.samples, POINT_COLUMNS)), out.failures[:, 2]  # a halved step is one
+    slopes = np.empty((size, len(nudges) - 1, clock.samples, 4))
+    model = arm.constants, tables.gains, field.linear, directions.linear
+    fill_slopes(*model, clock.times(), out.state, points, slopes, doubts)
     if np.count_nonzero(out.failures[:, ::2]) or field.has_inertia or field.pulses.size or field.nonlinear():
         out.raise_on_failure()
         terms = (
-            out.failures[:, 2:],
+            doubts,
             field.inertia,
             field.pulses[..., 2:],
             field.basis_forces,

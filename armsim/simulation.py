@@ -183,7 +183,7 @@ def _run_arm(arm: Arm, run: Run) -> Trajectories:
     out = Recording.blank(arm, run.size, clock, run.record)
     run_batch(
         arm,
-        run.policy.meeting(run.field),
+        run.policy,
         run.field,
         clock,
         run.tolerance,

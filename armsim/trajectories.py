@@ -13,7 +13,6 @@ from armsim.checks import Array, batched, frozen, require_memory, row_numbers, s
 from armsim.errors import InputError
 from armsim.field import NO_FIELD, Field
 from armsim.kernels.readouts import fill_hand_states
-from armsim.kernels.summaries import find_landmarks
 from armsim.threads import run_in_chunks
 
 if TYPE_CHECKING:
@@ -163,13 +162,6 @@ class Trajectories:
             return np.ascontiguousarray(np.concatenate([self.hand_position, self.hand_velocity], axis=-1))
         assert self.arm is not None
         return hand_states(self.arm, self.state, self._run.workers if self._run else None)
-
-    @cached_property
-    def landmarks(self) -> np.ndarray:
-        """(n, 2): the sample of peak speed, and that of the greatest distance from the straight line."""
-        samples = np.empty((len(self), 2), dtype=np.int64)
-        find_landmarks(self.hand_state, np.hstack([self.start, self.target - self.start]).copy(), samples)
-        return samples
 
     @property
     def hand_position(self) -> Array:

@@ -49,7 +49,7 @@ def predicted_path(context: Context, policy: Policy, field: Field, time: Array) 
     """The hand's (n, t, 4) position and velocity without noise, if the world were `field`."""
     clock = Clock.over(time.item(-1), time.item(1))
     out = Recording.blank(context.arm, batch_size(policy=len(policy), field=len(field)), clock, ("hand",))
-    run_batch(context.arm, policy.meeting(field), field, clock, ACCURATE, out, workers=context.workers)
+    run_batch(context.arm, policy, field, clock, ACCURATE, out, workers=context.workers)
     out.raise_on_failure()
     return out.hand
 

@@ -17,7 +17,7 @@ from armsim import (
     ViscousField,
 )
 from armsim.batch import Clock
-from armsim.checks import Array, assign, batch_size, batched, frozen, one_of, positive
+from armsim.checks import Array, assign, batch_size, batched, one_of, positive
 from armsim.sensitivity import path_and_slopes
 from armsim.threads import run_in_chunks
 from learners.base import Context, Observation
@@ -224,7 +224,7 @@ class SourceEstimator:
             self._field(belief, context),
         )
         new = SourceBelief(belief.mean.copy(), belief.covariance.copy(), np.empty(belief.mean.shape))
-        seen = frozen(np.ascontiguousarray(observed.seen, float).view())
+        seen = np.ascontiguousarray(observed.seen, float)
         if seen.shape != (size, clock.samples, 4):
             raise InputError(f"what was seen must have shape {size, clock.samples, 4}, not {seen.shape}")
         senses = seen, self._precision, clock.dt / _SAMPLE_INTERVAL

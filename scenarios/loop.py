@@ -131,9 +131,8 @@ class _Cohort:
             prior = self.belief
             try:
                 policy = _checked(plan(arm, context.reach, learner and learner.expect(prior, context)), size)
-                field = fields[rows]
                 run_batch(
-                    *(arm, policy.meeting(field), field, clock, _TOLERANCE, moved),
+                    *(arm, policy, fields[rows], clock, _TOLERANCE, moved),
                     noise=noise,
                     seed=motor_seed,
                     streams=streams[i],
@@ -144,7 +143,7 @@ class _Cohort:
                     seen, felt = self._sensed(
                         block.cursor(i, moved.hand), moved.hand, sensory_seed, streams[i]
                     )
-                    observed = Observation(time, seen, feedback[i], blur[i], felt)
+                    observed = Observation(time.copy(), seen, feedback[i], blur[i], felt)
                     self.belief = learner.update(prior, context, policy, observed)
             except DivergenceError as error:
                 raise DivergenceError(f"on trial {trial + 1}, {error}") from None
@@ -159,13 +158,13 @@ class _Cohort:
         return paths
 
     def _sensed(self, cursor: Array, hand: Array, seed: int, streams: np.ndarray) -> tuple[Array, Array]:
-        """Both with the senses' noise, and read-only, since they may be the record of the trial."""
+        """Both with the senses' noise, and as copies, which a learner may change."""
         position, velocity = self.subject.sensed_position, self.subject.sensed_velocity
-        if position or velocity:
-            draws, samples = standard_normals(seed, streams, hand[0].size), hand.shape[1]
-            errors = (draws * np.tile((position, position, velocity, velocity), samples)).reshape(hand.shape)
-            cursor, hand = cursor + errors, hand + errors
-        return frozen(cursor), frozen(hand)
+        if not (position or velocity):
+            return cursor.copy(), hand.copy()
+        draws, samples = standard_normals(seed, streams, hand[0].size), hand.shape[1]
+        errors = (draws * np.tile((position, position, velocity, velocity), samples)).reshape(hand.shape)
+        return cursor + errors, hand + errors
 
     def null_reaches(self, block: Block) -> tuple[Trajectories, np.ndarray]:
         """The same reaches before any learning, in no field, with noise of their own; and each one's row."""

@@ -12,7 +12,6 @@ from armsim import (
     ConvergenceError,
     CurlField,
     DivergenceError,
-    Field,
     InputError,
     Noise,
     PointMass,
@@ -160,14 +159,13 @@ def test_walls_are_not_fought_as_an_unknown_force(plant, controller):
     assert (abs(index - 1) < 0.3).all() and abs(paths.wall_force).max() < 3 * largest
 
 
-@pytest.mark.parametrize("size", [1, 257])  # the larger is planned as it runs
-def test_only_the_reaches_in_a_channel_feel_walls(size):
-    reach, plant = Reach(CENTER, [(0.0, 0.5)] * size, 0.2), PointMass()
+@pytest.mark.parametrize("plant", [ARM, PointMass()])
+def test_only_the_reaches_in_a_channel_feel_walls(plant):
     fields = [ConstantForce([2, 0]), Channel(CENTER, (0.0, 0.5)) + ConstantForce([0, 2])]
-    policy, mixed = LQG().plan(plant, reach), Field.stack(fields)[np.arange(max(size, 2)) % 2]
-    together = simulate(plant, policy, mixed).state
+    policy = LQG().plan(plant, Reach(CENTER, (0.0, 0.5), 0.4))
+    together = simulate(plant, policy, fields).state
     for row, field in enumerate(fields):
-        np.testing.assert_allclose(together[row], simulate(plant, policy[0], field).state[0], atol=1e-12)
+        np.testing.assert_allclose(together[row], simulate(plant, policy, field).state[0], atol=1e-12)
 
 
 def test_lqg_says_when_a_path_is_too_far_from_linear():

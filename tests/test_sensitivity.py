@@ -109,3 +109,12 @@ def test_a_reach_does_not_depend_on_the_clocks_of_its_neighbours():
     for row in range(7):
         for alone, among in zip(sensitivity(ARM, policy[row], CurlField(), VISCOSITIES, 0.8), together):
             np.testing.assert_array_equal(alone[0], among[row])
+
+
+@pytest.mark.parametrize(("stiffness", "damping", "dt"), [(100, 20, 0.01), (30, 3, 0.05), (30, 3, 0.1)])
+def test_knots_can_keep_stable_a_reach_that_the_samples_do_not_resolve(stiffness, damping, dt):
+    start, end = (np.r_[np.radians([shoulder, 90]), 0, 0] for shoulder in (45, 50))
+    gains = np.hstack([stiffness * np.eye(2), damping * np.eye(2)])
+    policy = Policy(start, np.arange(0, 1, 0.001), np.zeros((1, 1, 2)), [[end]], gains)
+    coarse, fine = (sensitivity(ARM, policy, None, CurlField(1), 0.6, step)[1] for step in (dt, 0.0005))
+    np.testing.assert_allclose(coarse, fine[:, :, :: round(dt / 0.0005)], atol=1e-3 * np.abs(fine).max())

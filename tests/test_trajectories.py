@@ -142,3 +142,27 @@ def test_a_table_is_written_as_pandas_would(tmp_path_factory, rows):
     )
     assert [row[1:] for row in mine] == [row[1:] for row in theirs]
     np.testing.assert_array_equal([float(row[0] or "nan") for row in mine[1:]], table["x"])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [1.5, np.nan, -np.inf],
+        [1.5, np.nan, 2.0],
+        pd.Series([1, None, -(10**17) - 1, True, 1.0], dtype=object),
+        pd.Categorical([1, None, 2]),
+        pd.array([1, None, -2], dtype="Int64"),
+        np.float32([0.1, np.nan]),
+        pd.to_datetime(["2024-02-29", None]),
+    ],
+)
+def test_a_column_of_any_kind_is_written_as_pandas_would(tmp_path, column):
+    write_csv(table := pd.DataFrame({"x": column}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_bytes().decode() == table.to_csv(index=False)
+
+
+def test_metrics_follow_a_new_target():
+    paths, turned = (simulate(ARM, JERK.plan(ARM, REACH), CurlField()) for _ in range(2))
+    metrics.lateral_error(paths)
+    paths.target = turned.target = np.roll(REACH.target, 1, axis=0)
+    np.testing.assert_array_equal(metrics.lateral_error(paths), metrics.lateral_error(turned))

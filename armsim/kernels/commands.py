@@ -62,6 +62,7 @@ class Filter(NamedTuple):
     links: np.ndarray  # (links, 2)
     weights: np.ndarray  # (rows, pieces, links)
     memory: np.ndarray  # (rows, size) at the start
+    unknown_force: np.ndarray  # entries of the memory that do not change between walls
     draws: int  # an even number
     delayed: int
     slots: int  # ticks in the delay line
@@ -165,6 +166,7 @@ def tick_filter(
     piece: Real,
     key: Real,
     due: Mask,
+    walled: Mask,
     noisy: bool,
 ) -> None:
     """Sense, update the estimate and set the held command, in the lanes that have reached a knot."""
@@ -200,6 +202,9 @@ def tick_filter(
             oldest, newest = gather(scratch, slot, i * WIDTH), line - feedback.delayed + i
             scatter(scratch, slot, i * WIDTH, (where(due, load(scratch, newest), oldest),))
             store(scratch, newest, oldest)
+    for j in range(len(feedback.unknown_force)):
+        old, new = memory + feedback.unknown_force[j], line - size + feedback.unknown_force[j]
+        store(scratch, new, where(walled, load(scratch, old), load(scratch, new)))
     for i in range(size):
         store(scratch, memory + i, where(due, load(scratch, line - size + i), load(scratch, memory + i)))
     for i in range(commands):

@@ -10,7 +10,18 @@ from numba.extending import intrinsic
 
 from armsim.kernels.elementary import exp
 from armsim.kernels.jit import inlined
-from armsim.kernels.lanes import DOUBLES, WIDTH, Real, Reals, gather, gather_tuple, lanes_type, minimum, where
+from armsim.kernels.lanes import (
+    DOUBLES,
+    WIDTH,
+    Mask,
+    Real,
+    Reals,
+    gather,
+    gather_tuple,
+    lanes_type,
+    minimum,
+    where,
+)
 from armsim.kernels.rigid_body import (
     Body,
     centripetal,
@@ -64,6 +75,14 @@ def read_linear_field(table: np.ndarray, row: Real, has_stiffness: bool, has_ine
         has_stiffness,
         has_inertia,
     )
+
+
+@inlined
+def has_walls(table: np.ndarray, row: Real) -> Mask:
+    total = 0.0 * row
+    for column in range(WALL, COLUMNS):
+        total += abs(gather(table, row_start(table, row), column))
+    return total > 0.0
 
 
 @inlined

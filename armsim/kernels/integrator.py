@@ -21,7 +21,7 @@ from armsim.kernels.commands import (
     tick_filter,
     with_motor_noise,
 )
-from armsim.kernels.forces import SIMULTANEOUS, NonlinearField, add_pulses, read_linear_field
+from armsim.kernels.forces import SIMULTANEOUS, NonlinearField, add_pulses, has_walls, read_linear_field
 from armsim.kernels.jit import inlined, lean_kernel
 from armsim.kernels.lanes import (
     WIDTH,
@@ -167,6 +167,7 @@ def integrate(
         field_row = floor((reach + 0.5) / settings.field_repeats)
         field = read_linear_field(linear, field_row, True, nonlinear is not None and settings.has_inertia)
         world = World(read_body(body), actuator, field, nonlinear, field_row)
+        walled = has_walls(linear, field_row)
         key = stream_key(settings.seed, gather(streams, row_start(streams, reach), 0))
         jump_time, jump_x, jump_y = gather_tuple(jumps, row_start(jumps, source), 0, 3)
         state = gather_tuple(policy.start, row_start(policy.start, row), 0, len(blank))
@@ -197,7 +198,9 @@ def integrate(
                     next_knot = _knot(policy.knots, row, piece + 1.0)
                     load_piece(scratch, state, policy, row, piece)
                     if len(feedback.links):
-                        tick_filter(scratch, state, goal, policy, feedback, row, piece, key, reached, noisy)
+                        tick_filter(
+                            scratch, state, goal, policy, feedback, row, piece, key, reached, walled, noisy
+                        )
                 hold_offsets(scratch, state, goal, policy, row, piece)
                 push, next_edge = add_pulses(field.force, pulses, field_row, origin + time)
                 next_event = minimum(minimum(next_knot, next_tick), next_edge - origin)

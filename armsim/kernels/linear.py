@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armsim.kernels.commands import Filter, PolicyTables
-from armsim.kernels.forces import FORCE, SIMULTANEOUS, add_pulses
+from armsim.kernels.forces import FORCE, SIMULTANEOUS, add_pulses, has_walls
 from armsim.kernels.integrator import DIVERGED, SHORTEST_STEP, TOO_STIFF
 from armsim.kernels.jit import inlined, lean_kernel
 from armsim.kernels.lanes import (
@@ -181,6 +181,7 @@ def integrate_linear(
             reaches = first + minimum(lane_numbers() + group * WIDTH, count - 1)
             write(block, rows.key, group, stream_key(settings.seed, gather(world.streams, reaches, 0)))
         jump_time, jump_x, jump_y = gather_tuple(world.jumps, row_start(world.jumps, source), 0, 3)
+        walled = has_walls(world.linear, source)
         constant = gather_tuple(world.linear, row_start(world.linear, source), FORCE, 2)
 
         time = knot = next_knot = 0.0
@@ -198,7 +199,7 @@ def integrate_linear(
                 at = piece_start(policy.knots, row, piece + 1)
                 next_knot = gather(policy.knots, at, 0) if piece < last_piece else np.inf
                 if len(feedback.links):
-                    tick_filter(block, rows, goal, policy, feedback, row, piece, noisy)
+                    tick_filter(block, rows, goal, policy, feedback, row, piece, walled, noisy)
             push, next_edge = add_pulses(constant, world.pulses, source, time)
             for axis in range(2):
                 fill(block, rows.state + rows.states + rows.commands + axis, 1, push[axis])

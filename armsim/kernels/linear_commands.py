@@ -72,6 +72,7 @@ def tick_filter(
     feedback: Filter,
     row: int,
     piece: int,
+    walled: bool,
     noisy: bool,
 ) -> None:
     """Sense, update the estimate and set the held command."""
@@ -88,6 +89,8 @@ def tick_filter(
     at = piece_start(feedback.weights, row, piece)
     multiply(block, rows.work, rows.work, feedback.links, feedback.weights, at)
     line, delayed = rows.work + feedback.size - feedback.slots * feedback.delayed, feedback.delayed
+    for i in range(len(feedback.unknown_force) if walled else 0):
+        move(block, line - size + feedback.unknown_force[i], memory + feedback.unknown_force[i], 1)
     if feedback.slots:
         slot = line + piece % feedback.slots * delayed
         move(block, memory, line - size, size - delayed)

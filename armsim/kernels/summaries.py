@@ -14,22 +14,25 @@ def _pooled(sums: Real) -> float:
 
 
 @lean_kernel
-def find_landmarks(hand: np.ndarray, lines: np.ndarray, out: np.ndarray) -> None:
-    """Fill (n, 2) with the samples of peak speed and of the greatest distance from a line.
-
-    `lines` is (n, 4): a point on each, and its direction.
-    """
+def find_fastest(hand: np.ndarray, out: np.ndarray) -> None:
+    """Fill (n,) zeros with the samples of peak speed."""
     for reach in range(len(hand)):
-        x, y, dx, dy = lines[reach, 0], lines[reach, 1], lines[reach, 2], lines[reach, 3]
-        fastest = farthest = -1.0
-        out[reach, 0] = out[reach, 1] = 0
+        fastest = -1.0
         for i in range(hand.shape[1]):
             speed = hand[reach, i, 2] ** 2 + hand[reach, i, 3] ** 2
-            distance = abs((hand[reach, i, 1] - y) * dx - (hand[reach, i, 0] - x) * dy)
             if speed > fastest:
-                fastest, out[reach, 0] = speed, i
+                fastest, out[reach] = speed, i
+
+
+@lean_kernel
+def find_farthest(hand: np.ndarray, lines: np.ndarray, out: np.ndarray) -> None:
+    """Fill (n,) zeros with the samples farthest from (n, 4) lines: a point on each, and its direction."""
+    for reach in range(len(hand)):
+        x, y, dx, dy, farthest = lines[reach, 0], lines[reach, 1], lines[reach, 2], lines[reach, 3], -1.0
+        for i in range(hand.shape[1]):
+            distance = abs((hand[reach, i, 1] - y) * dx - (hand[reach, i, 0] - x) * dy)
             if distance > farthest:
-                farthest, out[reach, 1] = distance, i
+                farthest, out[reach] = distance, i
 
 
 @lean_kernel

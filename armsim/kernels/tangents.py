@@ -16,12 +16,15 @@ from armsim.kernels.lanes import (
     Real,
     Reals,
     align_stack,
+    any_lane,
     gather,
     gather_tuple,
     lane_numbers,
+    maximum,
     minimum,
     scatter,
     spread,
+    sqrt,
     where,
 )
 from armsim.kernels.rigid_body import (
@@ -47,6 +50,8 @@ _INVERSE_MASS, _BY_ANGLES, _BY_SPEEDS, _JACOBIAN, _JACOBIAN_RATE, _HAND, _SPEED,
     26,
 )
 POINT_COLUMNS = 28
+
+_LONGEST_STEP = 1.0  # as a share of the fastest time constant
 
 
 @inlined
@@ -95,6 +100,20 @@ def _linearized(
         + speed
         + times(inverse, (-momentum_by_elbow[0], -momentum_by_elbow[1]))
     )
+
+
+@inlined
+def _radius(matrix: Reals) -> Real:
+    """The largest eigenvalue's size if they are real, and a little more if they are not."""
+    a, b, c, d = matrix
+    return 0.5 * abs(a + d) + sqrt(abs(0.25 * (a - d) * (a - d) + b * c))
+
+
+@inlined
+def _fastest_rate(columns: Reals) -> Real:
+    """About the largest eigenvalue of a linearised point, 1/s."""
+    inverse, by_angles, by_speeds = columns[:4], columns[4:8], columns[8:12]
+    return maximum(_radius(_product(inverse, by_speeds)), sqrt(_radius(_product(inverse, by_angles))))
 
 
 @inlined
@@ -161,11 +180,13 @@ def fill_slopes(
     states: np.ndarray,
     points: np.ndarray,
     slopes: np.ndarray,
+    doubts: np.ndarray,
 ) -> None:
     """The (n, k, t, 4) derivatives of the hand's state by k rows of `directions`, along (n, t, 4) states.
 
     Neither they nor `linear` may be inertial. `points` is (2 t, `POINT_COLUMNS`) scratch, for the
-    linearisation at each sample and midway to the next.
+    linearisation at each sample and midway to the next. A reach that is too stiff for steps as long as the
+    samples' gets a 1 in the (n,) `doubts`.
     """
     align_stack()
     body, (size, count, samples, _) = read_body(constants), slopes.shape
@@ -184,6 +205,8 @@ def fill_slopes(
             pose, speed = pose_of(before[0], before[1]), before[2:]
             for half in range(2):
                 columns = _linearized(body, field, springs, dampers, pose, speed)
+                if not half and any_lane(h * _fastest_rate(columns) > _LONGEST_STEP):
+                    doubts[reach] = 1.0
                 scatter(points, 2.0 * POINT_COLUMNS * this, half * POINT_COLUMNS, columns)
                 pose, speed = turned(pose, shoulder[0], elbow[0]), (shoulder[1], elbow[1])
         for first in range(0, count, WIDTH):
