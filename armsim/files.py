@@ -48,9 +48,8 @@ def _cells(column: "pd.Series") -> list[str]:
         return numbers[1:-1].decode().replace("null", "").split(",")
     if column.dtype.kind in "fM":
         return column.astype(str).where(column.notna(), "").tolist()
-    return list(
-        map(functools.lru_cache(None, typed=True)(_cell), column.astype(object).where(column.notna(), ""))
-    )
+    cell = functools.lru_cache(None, typed=True)(_cell)  # labels repeat
+    return list(map(cell, column.astype(object).where(column.notna(), "")))
 
 
 def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from armsim.checks import Array, batch_size, one_of, positive_number, row_numbers, shaped, wrong_kind
 from armsim.errors import InputError
 from armsim.field import Field, as_field
-from armsim.kernels.summaries import correlate_velocities, find_farthest, find_fastest
+from armsim.kernels.summaries import correlate_velocities, find_farthest
 from armsim.trajectories import Trajectories
 
 
@@ -36,11 +36,10 @@ def _hand_at(paths: Trajectories, at: float | str) -> Array:
     _require_paths(paths)
     hand = paths.hand_state
     if isinstance(at, str):
-        samples = np.zeros(len(paths), dtype=np.int64)
         if one_of("moment", at, ("peak speed", "largest")) == "peak speed":
-            find_fastest(hand, samples)
-        else:
-            find_farthest(hand, np.hstack([paths.start, paths.target - paths.start]).copy(), samples)
+            return hand[np.arange(len(paths)), paths.fastest_sample]
+        samples = np.zeros(len(paths), dtype=np.int64)
+        find_farthest(hand, np.hstack([paths.start, paths.target - paths.start]).copy(), samples)
         return hand[np.arange(len(paths)), samples]
     at = float(shaped("at", at))
     if not paths.time[0] <= at <= paths.time[-1]:

@@ -32,7 +32,7 @@ def sensitivity(
 
     `directions` is a stack of k viscous, elastic, inertial or constant fields. Returns the hand's position
     and velocity, (n, t, 4), and their derivatives, (n, k, t, 4), at the times that `simulate` would give.
-    They are good to about four digits at the default step and five at half of it, but a channel needs 1 ms.
+    They are good to about four digits at the default step and five at half of it; fewer in a channel.
     """
     base = as_field(field)
     size = batch_size(policy=len(policy), field=len(base))

@@ -13,6 +13,7 @@ from armsim.checks import Array, batched, frozen, require_memory, row_numbers, s
 from armsim.errors import InputError
 from armsim.field import NO_FIELD, Field
 from armsim.kernels.readouts import fill_hand_states
+from armsim.kernels.summaries import find_fastest
 from armsim.threads import run_in_chunks
 
 if TYPE_CHECKING:
@@ -162,6 +163,13 @@ class Trajectories:
             return np.ascontiguousarray(np.concatenate([self.hand_position, self.hand_velocity], axis=-1))
         assert self.arm is not None
         return hand_states(self.arm, self.state, self._run.workers if self._run else None)
+
+    @cached_property
+    def fastest_sample(self) -> np.ndarray:
+        """(n,) the sample at which the hand's speed peaks."""
+        samples = np.zeros(len(self), dtype=np.int64)
+        find_fastest(self.hand_state, samples)
+        return samples
 
     @property
     def hand_position(self) -> Array:
