@@ -5,6 +5,8 @@ The inputs are random reaches of 5 to 15 cm and 0.4 to 0.8 s from around the wor
 
 import functools
 import io
+import itertools
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +18,7 @@ import armsim
 import controllers
 import learners
 from armsim import Arm, CurlField, Field, Reach, Trajectories, metrics, simulate
+from armsim.files import write_csv
 from benchmarks.harness import best_time, duration
 from benchmarks.startup import COMMAND, run
 from scenarios import Experiment, Phase, Subject, fit, run_experiment, run_trials
@@ -101,14 +104,19 @@ def _draw(paths: Trajectories) -> None:
     figure.savefig(io.BytesIO())
 
 
-def _fitting(model: str) -> Feature:
-    def prepare(size: int) -> Callable[[], object]:
-        phases = [Phase("null", 40), Phase("rotated", 200, rotation=0.5), Phase("clamp", 60, clamp=0.0)]
-        learner = learners.StateSpace((0.6, 0.99), (0.2, 0.03), execution_noise=0.05, planning_noise=0.01)
-        table = run_trials(Experiment(phases), learner, size).trials
-        return lambda: fit(table, model)
+def _recorded_trials(subjects: int) -> Any:
+    phases = [Phase("null", 40), Phase("rotated", 200, rotation=0.5), Phase("clamp", 60, clamp=0.0)]
+    learner = learners.StateSpace((0.6, 0.99), (0.2, 0.03), execution_noise=0.05, planning_noise=0.01)
+    return run_trials(Experiment(phases), learner, subjects).trials
 
-    return Feature(f"Fit 300 trials: {model}", "subject", 10, prepare)
+
+def _fitting(model: str) -> Feature:
+    return Feature(
+        f"Fit 300 trials: {model}",
+        "subject",
+        10,
+        lambda size: functools.partial(fit, _recorded_trials(size), model),
+    )
 
 
 def _in_python(folder: Path) -> Iterator[Feature]:
@@ -146,14 +154,27 @@ def _in_python(folder: Path) -> Iterator[Feature]:
 
 
 def _on_the_command_line(folder: Path) -> Iterator[Feature]:
-    def command(name: str, unit: str, size: int, *arguments: object) -> Feature:
-        given = [*map(str, arguments[:-1]), "--out", str(folder / name), str(arguments[-1])]
-        return Feature(
-            f"`armsim {name}`", unit, size, lambda size: lambda: run(COMMAND, name, *given, str(size))
-        )
+    runs = itertools.count()  # a sweep would resume in a folder that it has used
 
-    yield command("reach", "reach", 100, "--directions")
-    yield command("run", "subject", 10, EXAMPLES / "curl-field.toml", "--subjects")
+    def command(name: str, unit: str, size: int, arguments: Callable[[int], list[object]]) -> Feature:
+        def prepare(size: int) -> Callable[[], object]:
+            given = list(map(str, arguments(size)))
+            return lambda: run(COMMAND, name, *given, "--out", str(folder / f"{name}-{next(runs)}"))
+
+        return Feature(f"`armsim {name}`", unit, size, prepare)
+
+    def data_file(subjects: int) -> Path:
+        write_csv(_recorded_trials(subjects), path := folder / f"{subjects}.csv")
+        return path
+
+    study = EXAMPLES / "curl-field.toml"
+    yield command("reach", "reach", 100, lambda size: ["--directions", size])
+    yield command("compare", "repeat", 100, lambda size: ["--set", f"repeats={size}"])
+    yield command("run", "subject", 10, lambda size: [study, "--subjects", size])
+    yield command(
+        "sweep", "cell", 2, lambda size: [study, "--vary", f"seed={','.join(map(str, range(size)))}"]
+    )
+    yield command("fit", "subject", 10, lambda size: [data_file(size), "--model", "two-rate"])
 
 
 def print_features(words: str = "") -> None:
@@ -169,6 +190,4 @@ def print_features(words: str = "") -> None:
 
 
 if __name__ == "__main__":
-    import sys
-
     print_features(*sys.argv[1:])
