@@ -107,17 +107,12 @@ def pack_filter(
     if estimator is not None:
         d, p, delay = estimator.initial.shape[1], estimator.sensors.shape[2], estimator.delay
         delayed, slots = p if delay else 0, max(delay - 1, 0)
-        memory = np.pad(
-            estimator.initial, ((0, 0), (0, delayed))
-        )  # the estimate, then the sample that is due
+        memory = np.pad(estimator.initial, ((0, 0), (0, delayed)))  # the estimate, then the sample due
         draws = -(-estimator.internal_noise.shape[3] // 2) * 2
         noise, now = size, size + draws
-        # The estimator knows only its own share of the command, so beside sampled gains that needs room.
-        own, innovation = (
-            (now + d + delayed, now + d + delayed + commands)
-            if sampled_gains
-            else (command, now + d + delayed)
-        )
+        own, innovation = command, now + d + delayed
+        if sampled_gains:  # the estimator knows only its own share of the command, which then needs room
+            own, innovation = innovation, innovation + commands
         following = innovation + p
         size = following + d + delayed + slots * delayed
         blocks += [(target, now, -estimator.control_gains) for target in {command, own}]

@@ -165,10 +165,8 @@ class Policy:
         sampled: bool,
         estimator: Estimator | None,
     ) -> None:
-        parts, size = (
-            self.__dict__,
-            max(1 if reach is None else len(reach), 1 if estimator is None else len(estimator)),
-        )
+        parts = self.__dict__
+        size = max(1 if reach is None else len(reach), 1 if estimator is None else len(estimator))
         for name, table in zip(PolicyTables._fields, tables):
             parts[name] = frozen(table)
             if len(table) > size:

@@ -62,19 +62,14 @@ def path_and_slopes(
         return _differenced(arm, policy, field, nudges, clock)
     out = Recording.blank(arm, size, clock, ("state", "hand"))
     run_batch(arm, policy, field, clock, STABLE, out, workers=1)
-    points, doubts = np.empty((2 * clock.samples, POINT_COLUMNS)), out.failures[:, 2]  # a halved step is one
+    points = np.empty((2 * clock.samples, POINT_COLUMNS))
+    doubts = out.failures[:, 2]  # the checksum, so already set for a reach that halved a step
     slopes = np.empty((size, len(nudges) - 1, clock.samples, 4))
     model = arm.constants, tables.gains, field.linear, directions.linear
     fill_slopes(*model, clock.times(), out.state, points, slopes, doubts)
     if np.count_nonzero(out.failures[:, ::2]) or field.has_inertia or field.pulses.size or field.nonlinear():
         out.raise_on_failure()
-        terms = (
-            doubts,
-            field.inertia,
-            field.pulses[..., 2:],
-            field.basis_forces,
-            field.function_scales,
-        )
+        terms = doubts, field.inertia, field.pulses[..., 2:], field.basis_forces, field.function_scales
         rough = np.flatnonzero(sum(np.abs(term).reshape(len(term), -1).sum(axis=1) for term in terms))
         if len(rough):
             slopes[rough] = _differenced(arm, policy[rough], field[rough], nudges, clock)[1]

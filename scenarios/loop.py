@@ -1,6 +1,7 @@
 """The one loop of every experiment on the arm: expect, plan, move, observe, learn."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -117,32 +118,24 @@ class _Cohort:
         draws, motor_seed = block.normals("learner", getattr(learner, "draws", 4)), schedule.seed_for("motor")
         unit = schedule.experiment.kinds[0], schedule.for_subjects(schedule.experiment.template)
         sensory_seed, plan = schedule.seed_for("senses"), self.subject.controller.plan
+        move = partial(run_batch, arm, noise=noise, seed=motor_seed, workers=workers)
         recording = Recording.blank(arm, len(block.trials) * size, clock, ("state", "hand"))
 
         for i, trial in enumerate(block.trials.tolist()):
             rows = slice(i * size, (i + 1) * size)
             told = holding[i], block.direction[i], cue[i], aim[i], passive[i]
-            context, moved = (
-                Context(arm, reaches[rows], *told, *unit, draws[i], workers),
-                recording.part(rows),
-            )
+            context = Context(arm, reaches[rows], *told, *unit, draws[i], workers)
+            moved = recording.part(rows)
             if learner and rest[trial]:
                 self.belief = learner.rest(self.belief, rest[trial])
             prior = self.belief
             try:
                 policy = _checked(plan(arm, context.reach, learner and learner.expect(prior, context)), size)
-                run_batch(
-                    *(arm, policy, fields[rows], clock, _TOLERANCE, moved),
-                    noise=noise,
-                    seed=motor_seed,
-                    streams=streams[i],
-                    workers=workers,
-                )
+                move(policy, fields[rows], clock, _TOLERANCE, moved, streams=streams[i])
                 moved.raise_on_failure()
                 if learner:
-                    seen, felt = self._sensed(
-                        block.cursor(i, moved.hand), moved.hand, sensory_seed, streams[i]
-                    )
+                    cursor = block.cursor(i, moved.hand)
+                    seen, felt = self._sensed(cursor, moved.hand, sensory_seed, streams[i])
                     observed = Observation(time.copy(), seen, feedback[i], blur[i], felt)
                     self.belief = learner.update(prior, context, policy, observed)
             except DivergenceError as error:

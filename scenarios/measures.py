@@ -8,7 +8,7 @@ from scenarios.block import Block
 
 
 def measure(block: Block, paths: Trajectories, null: Trajectories, partners: np.ndarray) -> dict[str, Array]:
-    """The measures of a block's reaches, trial by trial. `null[partners]` are they before any learning."""
+    """The measures of a block's reaches, trial by trial. `null[partners]` has them before any learning."""
     schedule, experiment = block.schedule, block.schedule.experiment
     index = np.full(len(paths), np.nan)
     (in_channel,) = block.setting("channel").ravel().nonzero()
